@@ -19,3 +19,10 @@ def atomic_path(path: Path) -> Iterator[Path]:
         raise BipnetError(f"{path}: cannot be written: {error.strerror or error}") from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BipnetError(f"{folder}: cannot be made a folder: {error.strerror}") from error

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from burstcli.api import Name, as_paths
+from burstcli.atomic import make_folder
 from burstcli.errors import BipnetError
 from burstcli.grouping import find_bursts, group_bursts
 from burstcli.job import Job, check_request, finish, prepare
@@ -59,13 +60,6 @@ def _plan(task: Task, files: list[Path], folder: Path, output: Path, suffix: str
     return Outcome(files, "done before" if target.is_file() and is_own_output(target) else "planned", target)
 
 
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BipnetError(f"{folder}: cannot be made: {error.strerror}") from error
-
-
 def merge_batch(
     task: Task,
     folder: Name,
@@ -94,13 +88,13 @@ def merge_batch(
     if dry_run:
         yield from plans
         return
-    _make_folder(target)
+    make_folder(target)
 
     def decode(plan: Outcome) -> tuple[Outcome, Job | None]:
         if plan.status != "planned" or plan.output is None:
             return plan, None
         try:
-            _make_folder(plan.output.parent)
+            make_folder(plan.output.parent)
             return plan, prepare(
                 task, plan.files, plan.output, plan.output.with_suffix(".html") if compare else None, options, silent
             )

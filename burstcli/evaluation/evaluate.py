@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, cast
 
 import torch
 
+from burstcli.atomic import make_folder
 from burstcli.devices import choose_device
 from burstcli.errors import BipnetError
 from burstcli.evaluation.benchmarks import (
@@ -79,7 +80,7 @@ def evaluate(
         benchmark = replace(benchmark, protocol=f"{benchmark.protocol}; {_pipeline_protocol(task)}")
     perceptual = load_lpips(hardware) if lpips else None
     if pictures:
-        _make_folder(pictures)
+        make_folder(pictures)
 
     count = min(limit or len(benchmark.samples), len(benchmark.samples))
     rows, left_out = [], []
@@ -172,10 +173,3 @@ def _pipeline_protocol(task: str) -> str:
     if task == "sr":
         return estimated
     return f"{estimated}; merged in linear light, then developed by bipnet with the target's tone curve"
-
-
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BipnetError(f"{folder}: cannot be made a folder: {error.strerror}") from error

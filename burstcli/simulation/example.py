@@ -8,6 +8,7 @@ import numpy as np
 import tifffile
 import torch
 
+from burstcli.atomic import make_folder
 from burstcli.errors import BipnetError
 from burstcli.frame import Camera
 from burstcli.simulation.colour import blend_cameras
@@ -37,10 +38,7 @@ def write_example(folder: Path | str) -> list[Path]:
     for path in paths:
         if os.path.lexists(path) and not is_example_frame(path):
             raise BipnetError(f"{path}: exists, and is not from an earlier example; choose another folder")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BipnetError(f"{folder}: cannot be made a folder: {error.strerror}") from error
+    make_folder(folder)
 
     to_camera = blend_cameras(torch.ones(1, 4))[0].numpy()
     camera = Camera(MAKE, MODEL, WHITE_BALANCE, np.linalg.inv(to_camera))
