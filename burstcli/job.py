@@ -1,14 +1,13 @@
 """One burst from files to a file: read, then calibrate, register and merge, then develop and write."""
 
+import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from burstcli.burst import PackedFrame
-from burstcli.developing import Bits, Look, Space, develop, sensor_window, upright
+from burstcli.developing import Bits, Look, Picture, Space, develop, develop_each, sensor_window, upright
 from burstcli.errors import BipnetError
 from burstcli.loading import check_memory, load_frames, read_headers
 from burstcli.merging.engine import choose_engine, open_weights
@@ -16,7 +15,7 @@ from burstcli.options import Options, Task
 from burstcli.pipeline import Merge, choose_scale, plan_merge
 from burstcli.progress import Progress
 from burstcli.report import Report
-from burstcli.scene import Patch, Window
+from burstcli.scene import Window
 from burstcli.writing import check_output, check_page, check_room, output_format, write_comparison, write_picture
 
 
@@ -35,6 +34,12 @@ class Job:
 
 def look_for(task: Task, options: Options, space: Space, bits: Bits) -> Look:
     return Look(lift=task == "lowlight", ev=options.ev, white_balance=options.wb, space=space, bits=bits)
+
+
+def wanted_looks(look: Look, page: Path | None) -> list[Look]:
+    """The output's look first, and the page's last."""
+    screen = replace(look, space="srgb", bits=8)
+    return [look, screen] if page and screen != look else [look]
 
 
 def check_request(task: Task, output: Path, options: Options) -> tuple[Look, int]:
@@ -64,38 +69,30 @@ def prepare(
         width, height = sensor_window(Window(*options.crop), (height, width), headers[0].orientation)[2:]
     shape = (scale * height, scale * width, 3)
     check_room(output, shape, look.bits)
-    check_memory(headers, int(np.prod(shape)) * look.bits // 8)
+    check_memory(headers, math.prod(shape) * sum(each.bits for each in wanted_looks(look, page)) // 8)
     frames = load_frames(headers, options, progress)
     return Job(task, frames, output, page, options, look, time.perf_counter() - begun)
 
 
-def write_page(job: Job, page: Path, merge: Merge, after: np.ndarray, look: Look) -> None:
+def write_page(job: Job, page: Path, merge: Merge, after: Picture, look: Look) -> None:
     scene, burst = merge.scene, merge.report
     before = develop([merge.reference_patch()], replace(scene, scale=1, finished=False), look).pixels
     facts = {"Reference": burst.reference, "Frames used": f"{burst.frames_used} of {len(burst.frames)}"}
     facts |= {"Camera": burst.camera} if burst.camera else {}
     facts |= {frame.name: f"dropped: {frame.dropped}" for frame in burst.frames if frame.dropped}
     frames_used = upright(merge.frames_used(), scene.camera.orientation)
-    write_comparison(page, before, after, frames_used, f"{job.output.name} ({job.task})", facts)
+    write_comparison(page, before, after.pixels, frames_used, f"{job.output.name} ({job.task})", facts)
 
 
 def finish(job: Job, progress: Progress) -> Report:
     begun = time.perf_counter()
     merge = plan_merge(job.frames, job.task, job.options, progress)
-    screen_look = replace(job.look, space="srgb", bits=8)
-    kept: list[Patch] = []  # only if the page cannot show the output's own pixels
-
-    def patches() -> Iterator[Patch]:
-        for patch in merge.patches(progress):
-            if job.page and job.look != screen_look:
-                kept.append(patch._replace(pixels=patch.pixels.copy()))
-            yield patch
-
-    picture = develop(patches(), merge.scene, job.look)
+    looks = wanted_looks(job.look, job.page)
+    pictures = develop_each(merge.patches(progress), merge.scene, looks)
+    picture = pictures[0]
     write_picture(picture, job.output, job.options.keep_location)
     if job.page:
-        after = (develop(kept, merge.scene, screen_look) if kept else picture).pixels
-        write_page(job, job.page, merge, after, screen_look)
+        write_page(job, job.page, merge, pictures[-1], looks[-1])
     return Report(
         task=job.task,
         output=str(job.output),

@@ -22,24 +22,45 @@ _MAX_WORKERS = 4  # more would only wait for the interpreter lock
 _TYPES = {8: np.uint8, 16: np.uint16, 32: np.float32}
 
 
+class _Canvas:
+    """One look's picture, filled strip by strip."""
+
+    def __init__(self, scene: Scene, look: Look) -> None:
+        if scene.finished and look.space != "srgb":
+            raise BipnetError("these weights give a finished sRGB picture, so --linear and .dng are not possible")
+        self._scene, self._look = scene, look
+        self._recipe = None if scene.finished else Recipe(scene, look)
+        self._size = scene.window.height * scene.scale, scene.window.width * scene.scale
+        self._pixels = np.zeros((*upright_size(self._size, scene.camera.orientation), 3), _TYPES[look.bits])
+
+    def paint(self, strip: Patch) -> None:
+        orientation = self._scene.camera.orientation
+        pixels = self._recipe(strip) if self._recipe else finite(strip.pixels).clip(0, 1)
+        window = upright_window(Window(strip.left, strip.top, *pixels.shape[1::-1]), self._size, orientation)
+        self._pixels[window.slices] = upright(_quantise(pixels, self._look), orientation)
+
+    def picture(self) -> Picture:
+        scene, recipe, space = self._scene, self._recipe, self._look.space
+        if recipe is None:
+            return Picture(self._pixels, space, scene.camera)
+        cropped = (scene.window.height, scene.window.width) != tuple(scene.frame_size)
+        return Picture(self._pixels, space, scene.camera, tuple(recipe.gains.tolist()), recipe.exposure_ev, cropped)
+
+
+def develop_each(patches: Iterable[Patch], scene: Scene, looks: Iterable[Look]) -> list[Picture]:
+    """Reads `patches` once."""
+    canvases = [_Canvas(scene, look) for look in looks]
+
+    def paint(strip: Patch) -> None:
+        for canvas in canvases:
+            canvas.paint(strip)
+
+    deque(threaded_map(paint, _strips(patches), min(core_count(), _MAX_WORKERS)), maxlen=0)
+    return [canvas.picture() for canvas in canvases]
+
+
 def develop(patches: Iterable[Patch], scene: Scene, look: Look) -> Picture:
-    if scene.finished and look.space != "srgb":
-        raise BipnetError("these weights give a finished sRGB picture, so --linear and .dng are not possible")
-    recipe = None if scene.finished else Recipe(scene, look)
-    orientation = scene.camera.orientation
-    size = scene.window.height * scene.scale, scene.window.width * scene.scale
-    canvas = np.zeros((*upright_size(size, orientation), 3), _TYPES[look.bits])
-
-    def finish(strip: Patch) -> None:
-        pixels = recipe(strip) if recipe else finite(strip.pixels).clip(0, 1)
-        window = Window(strip.left, strip.top, pixels.shape[1], pixels.shape[0])
-        canvas[upright_window(window, size, orientation).slices] = upright(_quantise(pixels, look), orientation)
-
-    deque(threaded_map(finish, _strips(patches), min(core_count(), _MAX_WORKERS)), maxlen=0)
-    if recipe is None:
-        return Picture(canvas, look.space, scene.camera)
-    cropped = (scene.window.height, scene.window.width) != tuple(scene.frame_size)
-    return Picture(canvas, look.space, scene.camera, tuple(recipe.gains.tolist()), recipe.exposure_ev, cropped)
+    return develop_each(patches, scene, [look])[0]
 
 
 def render(pixels: np.ndarray, camera: Camera, look: Look) -> np.ndarray:
