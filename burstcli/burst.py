@@ -84,13 +84,14 @@ class PackedFrame:
         return (1 / (self.range_dn * self.gain[PLANE_COLOURS[self.kind]])).astype(np.float32)
 
     def linear(self, counts: np.ndarray) -> np.ndarray:
-        """Counts (C, ..., 4) to float32 values with black at 0, at the reference's exposure."""
-        across = (len(counts), *[1] * (counts.ndim - 2), 4)
-        return (counts - self.black_dn.reshape(across)) * self.step.reshape(across)
+        """Counts (C, ..., w, 4) to float32 values with black at 0, at the reference's exposure."""
+        row = (len(counts), *[1] * (counts.ndim - 3), -1, 4)  # a whole row of each, so that NumPy's loops are long
+        black, step = (np.tile(part, counts.shape[-2]).reshape(row) for part in (self.black_dn, self.step))
+        return (counts - black) * step
 
-    def grey(self) -> np.ndarray:
-        """(h, w) float32: the linear mean of each cell."""
-        planes, step = self.planes, self.step
+    def grey(self, side: int = 1) -> np.ndarray:
+        """(h / side, w / side) float32: the linear mean of `side` x `side` cells."""
+        planes, step = [cells if side == 1 else block_mean(cells, side) for cells in self.planes], self.step
         mean = np.full((1, 4), 1 / 4, np.float32)
         total = cv2.transform(planes[0], mean)
         if len(planes) == 3:
@@ -128,9 +129,9 @@ def pack(frame: Frame, store: DiskStore | None = None) -> PackedFrame:
     images = cv2.split(pixels) if kind == "rgb" else [pixels]
 
     planes = np.empty((len(images), pixels.shape[0] // 2, pixels.shape[1] // 2, 4), pixels.dtype)
-    pair = f"u{2 * pixels.itemsize}"  # moving two neighbours as one number is three times faster
+    pair = np.int32 if pixels.itemsize == 2 else np.float64  # moving two neighbours as one number is far faster
     for cells, image in zip(planes.view(pair), images, strict=True):
-        cells[..., 0], cells[..., 1] = image[0::2].view(pair), image[1::2].view(pair)
+        cv2.merge([image[0::2].view(pair), image[1::2].view(pair)], cells)
 
     black = np.asarray(frame.black_dn, np.float32)
     black = np.roll(black, (top, left), (0, 1)).reshape(1, 4) if kind == "bayer" else black.reshape(-1, 1).repeat(4, 1)

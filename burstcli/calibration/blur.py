@@ -7,6 +7,7 @@ import numpy as np
 
 from burstcli.burst import PackedFrame, unpack_cells
 from burstcli.calibration.noise import Noise
+from burstcli.parallel import threaded_map
 
 USUAL_BLUR_PX = 0.45
 # Measured on photographs seen through Gaussian lenses: the 95th percentile of `edge_steepness` for each blur.
@@ -21,20 +22,22 @@ def edge_steepness(frame: PackedFrame, noise: Noise, clip_level: float) -> np.nd
     green = len(frame.planes) // 2
     height = frame.planes.shape[1]
     tops = range(0, height - 3, max(BAND_ROWS, height // MOST_BANDS))
-    found = []
-    for top in tops:
-        band = unpack_cells(frame.linear(frame.planes[:, top : top + BAND_ROWS])[green])
+
+    def in_band(top: int) -> np.ndarray:
+        band, found = unpack_cells(frame.linear(frame.planes[:, top : top + BAND_ROWS])[green]), []
         for image, parity in ((band, 1), (band[:, ::-1], 0)):
-            rows, columns = image.shape[0] - 5, image.shape[1] - 5
-            is_green = (np.arange(rows)[:, None] + np.arange(columns)) % 2 == parity
-            first, last = image[:rows, :columns], image[5:, 5:]
-            top_level = np.maximum(first, last)
-            strong = (last - first) ** 2 > np.maximum(EDGE_SIGMAS**2 * noise.variance(top_level), 0.1 * top_level**2)
-            y, x = np.nonzero(strong & is_green & (top_level < 0.95 * clip_level))
-            profile = np.stack([image[y + k, x + k] for k in range(6)])
-            steps = np.diff(profile, axis=0) / (profile[5] - profile[0])
-            found.append(steps[2, (steps.argmax(0) == 2) & (steps.min(0) > -0.06)])
-    return np.concatenate(found)
+            for row in (0, 1):
+                sites = np.s_[row::2, (row + parity) % 2 :: 2]
+                first, last = image[:-5, :-5][sites], image[5:, 5:][sites]
+                level = np.maximum(first, last)
+                strong = (last - first) ** 2 > np.maximum(EDGE_SIGMAS**2 * noise.variance(level), 0.1 * level**2)
+                y, x = np.nonzero(strong & (level < 0.95 * clip_level))
+                profile = np.stack([image[k:, k:][sites][y, x] for k in range(6)])
+                steps = np.diff(profile, axis=0) / (profile[5] - profile[0])
+                found.append(steps[2, (steps.argmax(0) == 2) & (steps.min(0) > -0.06)])
+        return np.concatenate(found)
+
+    return np.concatenate(list(threaded_map(in_band, tops)))
 
 
 def measure_blur(frame: PackedFrame, noise: Noise, clip_level: float) -> float:

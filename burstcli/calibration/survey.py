@@ -38,7 +38,11 @@ def cell_colours(cells: np.ndarray, frame: PackedFrame) -> np.ndarray:
 
 
 def shrink(planes: np.ndarray, factor: int) -> np.ndarray:
-    return np.stack([block_mean(cells.astype(np.float32, copy=False), factor) for cells in planes])
+    """Float means, in strips that stay in the cache."""
+    strips = [np.s_[top : top + 16 * factor] for top in range(0, planes.shape[1] - factor + 1, 16 * factor)]
+    return np.stack(
+        [np.vstack([block_mean(cells[s].astype(np.float32, copy=False), factor) for s in strips]) for cells in planes]
+    )
 
 
 def block_colours(frame: PackedFrame, side: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The `bipnet` command."""
 
+import gc
 import signal
 import sys
 import warnings
@@ -56,6 +57,7 @@ def fail(message: str, status: int) -> NoReturn:
 
 def main() -> None:
     reuse_freed_memory()
+    gc.freeze()  # or every collection, and the exit, would search all that the imports made
     if not sys.warnoptions:  # what libraries say of a damaged file would only bury our own line
         warnings.simplefilter("ignore")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that temporary files are removed

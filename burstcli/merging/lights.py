@@ -6,6 +6,7 @@ the network as their logarithm. That flattens the light's own detail, which ther
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -49,7 +50,7 @@ class Knees:
 
     def lit_part(self, samples: Samples, window: Window) -> Window | None:
         """The box, within `samples`, that holds every light of the reference frame."""
-        lit = samples.nearest[0].max(0) > 4 * self.over(window)
+        lit = reduce(np.maximum, samples.nearest[0]) > 4 * self.over(window)
         return Window(*cv2.boundingRect(lit.astype(np.uint8))) if lit.any() else None
 
 

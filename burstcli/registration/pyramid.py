@@ -31,7 +31,7 @@ def build(frame: PackedFrame, finest_step: float, floor: float) -> list[np.ndarr
         counts -= frame.black_dn.mean()
         image = smooth(counts * frame.step.mean())
     else:
-        image = smooth(block_mean(frame.grey(), int(finest_step)))
+        image = smooth(frame.grey(int(finest_step)))
     levels = [even_noise(image, floor)]
     while min(levels[-1].shape) >= 2 * COARSEST_SIDE:
         levels.append(smooth(block_mean(levels[-1], 2)))
