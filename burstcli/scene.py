@@ -23,6 +23,12 @@ class Window(NamedTuple):
         bottom = min(self.top + self.height + margin, within.top + within.height)
         return Window(left, top, right - left, bottom - top)
 
+    def widened(self, width: int, height: int, within: "Window") -> "Window":
+        """At least this large, as far as `within` allows. It grows right and down unless `within` ends there."""
+        width, height = min(max(width, self.width), within.width), min(max(height, self.height), within.height)
+        left = min(self.left, within.left + within.width - width)
+        return Window(left, min(self.top, within.top + within.height - height), width, height)
+
     def on_grid(self, step: int) -> "Window":
         """The smallest window round this one whose edges are multiples of `step`."""
         left, top = self.left // step * step, self.top // step * step

@@ -16,16 +16,17 @@ from torch import Tensor
 from burstcli.atomic import atomic_path
 from burstcli.errors import BipnetError
 from burstcli.models.compact import CompactBIPNet, CompactConfig
-from burstcli.models.description import Architecture, Description
+from burstcli.models.description import FAST_BLOCK, Architecture, Description
 from burstcli.models.fast import FastBIPNet, FastConfig
+from burstcli.models.fast.first import FirstFastBIPNet, FirstFastConfig
 from burstcli.unpickling import DataUnpickler
 
 if TYPE_CHECKING:  # the paper's network is imported where it is used, because torchvision takes seconds to load
     from burstcli.models.paper import PaperBIPNet
 
-Network: TypeAlias = "CompactBIPNet | FastBIPNet | PaperBIPNet"
+Network: TypeAlias = "CompactBIPNet | FastBIPNet | FirstFastBIPNet | PaperBIPNet"
 
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = ("1", "2")  # they differ only in the fast network, so the others are still written as 1
 LARGEST_SIZE = 512  # of any width or count in a configuration, so that a file cannot ask for all the memory
 MOST_SLOTS = 9
 
@@ -37,9 +38,11 @@ class Model:
 
 
 def describe(network: Network) -> Description:
-    if isinstance(network, CompactBIPNet | FastBIPNet):
+    if isinstance(network, CompactBIPNet | FastBIPNet | FirstFastBIPNet):
         architecture: Architecture = "compact" if isinstance(network, CompactBIPNet) else "fast"
-        return Description(architecture, "bayer" if network.config.planes == 4 else "rgb", "camera", (1, 2, 4), None)
+        block = FAST_BLOCK if isinstance(network, FastBIPNet) else 1
+        bayer = network.config.planes == 4
+        return Description(architecture, "bayer" if bayer else "rgb", "camera", (1, 2, 4), None, block)
     config = network.config
     return Description(
         architecture="paper",
@@ -50,7 +53,7 @@ def describe(network: Network) -> Description:
     )
 
 
-def build_network(architecture: str, config: Mapping[str, Any]) -> Network:
+def build_network(architecture: str, config: Mapping[str, Any], version: str = FORMAT_VERSIONS[-1]) -> Network:
     """An untrained network. `config` holds fields of the architecture's configuration, with lists for tuples."""
     if architecture == "paper":
         from burstcli.models.paper import PaperBIPNet, PaperConfig
@@ -58,11 +61,12 @@ def build_network(architecture: str, config: Mapping[str, Any]) -> Network:
         return PaperBIPNet(PaperConfig(**_checked_fields(PaperConfig, config)))
     if architecture not in get_args(Architecture):
         raise BipnetError(f"unknown architecture '{architecture}': use {', '.join(get_args(Architecture))}")
-    values = _checked_fields(CompactConfig if architecture == "compact" else FastConfig, config)
+    fast = FirstFastConfig if version == "1" else FastConfig
+    values = _checked_fields(CompactConfig if architecture == "compact" else fast, config)
     if values.get("planes", 4) not in (4, 12) or values.get("slots", 1) > MOST_SLOTS:
         raise BipnetError(f"the configuration needs 4 or 12 planes, and at most {MOST_SLOTS} slots")
     if architecture == "fast":
-        return FastBIPNet(FastConfig(**values))
+        return FirstFastBIPNet(FirstFastConfig(**values)) if version == "1" else FastBIPNet(FastConfig(**values))
     compact = CompactConfig(**values)
     if compact.widths[0] % 4:
         raise BipnetError("the configuration's first width must be a multiple of 4")
@@ -90,7 +94,7 @@ def save_weights(network: Network, path: Path | str, half: bool = False) -> None
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise BipnetError(f"{path}: not written: some weights are NaN or too large to store")
     metadata = {
-        "format_version": str(FORMAT_VERSION),
+        "format_version": "2" if isinstance(network, FastBIPNet) else "1",
         "architecture": describe(network).architecture,
         "config": json.dumps(asdict(network.config)),
     }
@@ -129,15 +133,16 @@ def _read_safetensors(path: Path) -> Network:
 def _network_from_metadata(metadata: Mapping[str, str]) -> Network:
     # The first compact weights carry their configuration alone.
     version, architecture = metadata.get("format_version", "1"), metadata.get("architecture", "compact")
-    if version != str(FORMAT_VERSION):
-        raise BipnetError(f"has weights format {version:.20}, and this bipnet reads {FORMAT_VERSION}: upgrade bipnet")
+    if version not in FORMAT_VERSIONS:
+        newest = FORMAT_VERSIONS[-1]
+        raise BipnetError(f"has weights format {version:.20}, and this bipnet reads up to {newest}: upgrade bipnet")
     try:
         config = json.loads(metadata["config"])
     except (KeyError, ValueError, RecursionError):
         config = None
     if not isinstance(config, dict):
         raise BipnetError("is not a bipnet weights file: it holds no readable configuration")
-    return build_network(architecture, config)
+    return build_network(architecture, config, version)
 
 
 class _TensorUnpickler(DataUnpickler):

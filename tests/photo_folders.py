@@ -17,8 +17,8 @@ def photo_batch(count, side, grain=12):
     )
 
 
-def write_photos(folder, count=4, side=128):
+def write_photos(folder, count=4, side=128, grain=24):
     folder.mkdir(parents=True, exist_ok=True)
     for seed in range(count):
-        cv2.imwrite(str(folder / f"{seed}.png"), photo(side, seed, grain=24))
+        cv2.imwrite(str(folder / f"{seed}.png"), photo(side, seed, grain))
     return folder

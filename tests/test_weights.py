@@ -36,7 +36,7 @@ def write(path, tensors=None, **metadata):
     ("architecture", "config", "description"),
     [
         ("compact", SMALL, ("bayer", "camera", (1, 2, 4), None)),
-        ("fast", {"planes": 12}, ("rgb", "camera", (1, 2, 4), None)),
+        ("fast", {"planes": 12}, ("rgb", "camera", (1, 2, 4), None, 4)),
         ("paper", vars(tiny_config("sr", 8, ablation="fpm")), ("bayer", "camera", (8,), 3)),
         ("paper", vars(tiny_config("lowlight")), ("bayer", "srgb", (1,), 3)),
         ("paper", vars(tiny_config("denoise", grey=True)), ("grey", "camera", (1,), 3)),
@@ -70,7 +70,7 @@ def test_a_configuration_alone_means_compact(tmp_path):
 @pytest.mark.parametrize(
     ("damage", "complaint"),
     [
-        ({"format_version": "2"}, "upgrade bipnet"),
+        ({"format_version": "3"}, "upgrade bipnet"),
         ({"architecture": "vgg"}, "unknown architecture"),
         ({"config": "[1"}, "no readable configuration"),
         ({"config": '{"widths": [1000000, 8, 8]}'}, "impossible widths"),

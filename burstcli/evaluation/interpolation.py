@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from burstcli.models.fast import demosaic
+from burstcli.models.planes import demosaic
 from burstcli.simulation.motion import Motion, look, sights
 
 

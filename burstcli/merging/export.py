@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from burstcli.merging.engine import BUNDLED
-from burstcli.merging.onnx_engine import INPUTS, graph_path
+from burstcli.merging.onnx_engine import AXES, INPUTS, graph_path
+from burstcli.models.description import FAST_BLOCK
 from burstcli.models.fast import FastBIPNet
-from burstcli.models.registered import Registered
+from burstcli.models.fast.fusion import Blocks
 from burstcli.weights import load_weights
 
 
@@ -18,24 +19,25 @@ class AtScale(nn.Module):
         super().__init__()
         self.network, self.scale = network, scale
 
-    def forward(
-        self, samples: Tensor, phase: Tensor, valid: Tensor, noise: Tensor, traits: Tensor
-    ) -> tuple[Tensor, ...]:
-        restored = self.network.restore(Registered(samples, samples, phase, valid), noise, traits, (self.scale,))
+    def forward(self, cells: Tensor, phase: Tensor, valid: Tensor, noise: Tensor, traits: Tensor) -> tuple[Tensor, ...]:
+        restored = self.network.restore_blocks(Blocks.of(cells, phase, valid), noise, traits, (self.scale,))
         return restored.pictures[0], restored.mean, restored.frames_used
 
 
 def export(weights: Path) -> None:
     model = load_weights(weights)
     assert isinstance(model.network, FastBIPNet)
-    example = [torch.ones(1, 3, depth, 16, 16) for depth in (model.network.config.planes, 2, 1)]
-    varying = {name: {1: "frames", 3: "height", 4: "width"} for name in INPUTS[:3]} | {"noise": {1: "frames"}}
+    cells = torch.ones(1, 3, 5 * FAST_BLOCK, 7 * FAST_BLOCK, model.network.config.planes)
+    example = (cells, torch.ones(1, 3, 2, 5, 7), torch.ones(1, 3, 1, 5, 7), torch.ones(1, 3, 2), torch.zeros(1, 4))
+    frames, height, width, rows, columns = AXES
+    varying = {name: {1: frames, 3: rows, 4: columns} for name in ("phase", "valid")}
+    varying |= {"cells": {1: frames, 2: height, 3: width}, "noise": {1: frames}}
     for scale in model.description.scales:
         graph = io.BytesIO()
         # The tracing exporter stores no source paths in the graph, and its operators fuse better.
         torch.onnx.export(
-            AtScale(model.network, scale),
-            (*example, torch.ones(1, 3, 2), torch.zeros(1, 4)),
+            AtScale(model.network, scale).eval(),
+            example,
             graph,  # type: ignore[arg-type]
             input_names=list(INPUTS),
             dynamic_axes=varying,

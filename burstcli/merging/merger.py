@@ -36,12 +36,17 @@ class Merger:
         _, height, width, _ = self.frames[0].planes.shape
         self._whole = Window(0, 0, width, height).on_grid(GRID)
         self._footprint = FOOTPRINTS[self.engine.description.architecture]
+        self._least = (0, 0)  # width and height of a tile with its margins
         self.frames_used = np.zeros((self._whole.height // GRID, self._whole.width // GRID), np.float32)
 
     def patches(self, wanted: Window, progress: Progress) -> Iterator[Patch]:
         """The picture over `wanted`, which is in pixels of the padded sensor."""
         area, zoom, feather = wanted.on_grid(2 * GRID).times(0.5), 2 * self.scale, self._footprint.feather
         tiles = [tile.grown(feather, area) for tile in split(area, self.side)]
+
+        if self._footprint.uniform:
+            margins = 2 * self._footprint.margin
+            self._least = max(tile.width for tile in tiles) + margins, max(tile.height for tile in tiles) + margins
 
         def finished() -> Iterator[Patch]:
             progress("Merging", 0, len(tiles))
@@ -65,7 +70,7 @@ class Merger:
             except MemoryError as error:
                 if longest <= LEAST_SIDE + GRID:
                     raise BipnetError(f"device {self.engine.device} has too little memory for this burst") from error
-                self.side = min(self.side, longest // 2)
+                self.side, self._least = min(self.side, longest // 2), (0, 0)
         pixels = np.empty((window.height * zoom, window.width * zoom, 3), np.float32)
         for part in split(window, self.side):
             pixels[part.seen_from(window).times(zoom).slices] = self._picture(part)
@@ -73,6 +78,7 @@ class Merger:
 
     def _tile(self, window: Window) -> np.ndarray:
         outer = window.grown(self._footprint.margin - self._footprint.feather, self._whole)
+        outer = outer.widened(*self._least, self._whole)
         tile = self._restore(outer, self.views[0])
         for view in self.views[1:]:
             tile.picture[:] += self._restore(outer, view).picture
@@ -93,6 +99,7 @@ class Merger:
             smooth=architecture == "compact",
             rigid=architecture == "paper",
             back=view.mirrored,
+            block=self.engine.description.block,
         )
         settle_clipping(samples, self.frames, self.clip_level)
         return self.restoring(samples, window, view)

@@ -1,6 +1,8 @@
 """Runs the bundled fast network on the CPU without importing torch, which alone would take a third of the time."""
 
 import threading
+from collections import Counter
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +10,15 @@ import onnxruntime
 import psutil
 
 from burstcli.merging.engine import Tile
-from burstcli.models.description import Description
+from burstcli.models.description import FAST_BLOCK, Description
 from burstcli.parallel import core_count
 from burstcli.registration.sampling import Samples
 
-INPUTS = ("samples", "phase", "valid", "noise", "traits")
+INPUTS = ("cells", "phase", "valid", "noise", "traits")
+AXES = ("frames", "height", "width", "rows", "columns")  # the last two count blocks
+OWN_GRAPH_FROM = 350_000  # packed pixels of one shape
+
+Shape = tuple[int, int, int]  # frames, height, width
 
 
 def graph_path(weights: Path, scale: int) -> Path:
@@ -23,29 +29,37 @@ class OnnxEngine:
     device = "cpu"
 
     def __init__(self, weights: Path) -> None:
-        self.description = Description(
-            "fast", "rgb" if weights.stem.endswith("rgb") else "bayer", "camera", (1, 2, 4), None
-        )
+        rgb = weights.stem.endswith("rgb")
+        self.description = Description("fast", "rgb" if rgb else "bayer", "camera", (1, 2, 4), None, FAST_BLOCK)
         self.workers = core_count()
         self._weights = weights
-        self._sessions: dict[int, onnxruntime.InferenceSession] = {}
+        self._loaded = lru_cache(maxsize=3)(self._load)
+        self._uses: Counter[tuple[int, Shape]] = Counter()
         self._lock = threading.Lock()
 
     def free_bytes(self) -> int:
         return psutil.virtual_memory().available
 
-    def _session(self, scale: int) -> onnxruntime.InferenceSession:
+    def _load(self, scale: int, shape: Shape | None) -> onnxruntime.InferenceSession:
+        onnxruntime.disable_telemetry_events()
+        settings = onnxruntime.SessionOptions()
+        settings.intra_op_num_threads = 1  # a tile per core scales better than cores per tile
+        if shape:
+            for axis, length in zip(AXES, (*shape, *(side // FAST_BLOCK for side in shape[1:])), strict=True):
+                settings.add_free_dimension_override_by_name(axis, length)
+        return onnxruntime.InferenceSession(
+            graph_path(self._weights, scale).read_bytes(), settings, ["CPUExecutionProvider"]
+        )
+
+    def _session(self, scale: int, shape: Shape) -> onnxruntime.InferenceSession:
+        """A graph that knows its shape runs a sixth faster, which repays loading it only if the shape keeps coming."""
         with self._lock:  # or every worker would load the graph for its first tile
-            if scale not in self._sessions:
-                onnxruntime.disable_telemetry_events()
-                settings = onnxruntime.SessionOptions()
-                settings.intra_op_num_threads = 1  # a tile per core scales better than cores per tile
-                graph = graph_path(self._weights, scale).read_bytes()
-                self._sessions[scale] = onnxruntime.InferenceSession(graph, settings, ["CPUExecutionProvider"])
-            return self._sessions[scale]
+            self._uses[scale, shape] += shape[1] * shape[2]
+            return self._loaded(scale, shape if self._uses[scale, shape] > OWN_GRAPH_FROM else None)
 
     def __call__(self, samples: Samples, noise: np.ndarray, traits: np.ndarray, scale: int) -> Tile:
-        values = (samples.nearest, samples.phase, samples.valid, noise, traits)
+        cells = np.moveaxis(samples.nearest, 1, -1)
+        values = (cells, samples.phase, samples.valid, noise, traits)
         feed = {name: value[None] for name, value in zip(INPUTS, values, strict=True)}
-        outputs = self._session(scale).run(None, feed)
+        outputs = self._session(scale, cells.shape[:3]).run(None, feed)
         return Tile(*(output[0] for output in outputs))

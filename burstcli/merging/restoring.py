@@ -19,10 +19,11 @@ DEEPEST_UNDERSHOOT = 0.8  # of the darkest sample nearby
 
 
 def cut(samples: Samples, part: Window) -> Samples:
-    def inside(values: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(values[:, :, *part.slices])
+    def inside(values: np.ndarray, window: Window = part) -> np.ndarray:
+        return values[:, :, *window.slices].copy("K")
 
-    return samples.with_values(inside)._replace(phase=inside(samples.phase), valid=inside(samples.valid))
+    phase, valid = (inside(values, part.times(1 / samples.block)) for values in (samples.phase, samples.valid))
+    return samples.with_values(inside)._replace(phase=phase, valid=valid)
 
 
 def limit_undershoot(picture: np.ndarray, samples: Samples) -> None:

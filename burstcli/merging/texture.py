@@ -14,8 +14,7 @@ def texture_share(strength: float, architecture: Architecture) -> float:
     """How much of the plain average's grain returns: all of it at strength 0, none from 2 on."""
     if architecture == "paper":
         return 0.0
-    usual = NATURAL_SHARE if architecture == "compact" else 0.0  # the fast network leaves some grain by itself
-    return float(np.interp(strength, (0, 1, 2), (1, usual, 0)))
+    return float(np.interp(strength, (0, 1, 2), (1, NATURAL_SHARE, 0)))
 
 
 def add_texture(tile: Tile, kind: Kind, noise: np.ndarray, share: float) -> None:

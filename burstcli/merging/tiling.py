@@ -23,10 +23,11 @@ class Footprint(NamedTuple):
     cpu_side: int  # larger tiles waste less on margins, but leave the cache
     bytes_per_pixel: int
     bytes_per_sample: int  # per frame and pixel
+    uniform: bool = False  # it runs fastest when every tile has the same shape
 
 
 FOOTPRINTS: dict[Architecture, Footprint] = {
-    "fast": Footprint(8, 0, 224, 2_000, 200),
+    "fast": Footprint(8, 0, 144, 2_000, 200, uniform=True),
     "compact": Footprint(8, 0, 160, 6_000, 700),
     "paper": Footprint(16, 8, 48, 400_000, 20_000),  # its attention sees the whole tile, so tiles differ
 }

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from burstcli.devices import choose_device, has_bf16
 from burstcli.merging.engine import Tile
-from burstcli.models.fast import demosaic
+from burstcli.models.planes import demosaic
 from burstcli.models.registered import Registered, Restored, Restorer
 from burstcli.parallel import core_count
 from burstcli.registration.sampling import Samples

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+FAST_BLOCK = 4  # packed pixels a side: the fast network moves and weighs frames in such blocks
+
 Architecture = Literal["compact", "fast", "paper"]
 
 
@@ -13,3 +15,4 @@ class Description:
     output: Literal["camera", "srgb"]  # linear in the input's colours, or a finished picture
     scales: tuple[int, ...]  # output pixels per sensor pixel
     frames: int | None  # None for any number
+    block: int = 1  # packed pixels a side that share one motion, phase and validity

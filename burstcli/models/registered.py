@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 
 class Registered(NamedTuple):
-    """A burst seen from the reference frame's pixel grid."""
+    """A burst seen from the reference frame's pixel grid. `phase` and `valid` may be by block: see `Description`."""
 
     samples: Tensor  # (B, T, P, H, W) the nearest sample, not interpolated: it keeps the aliasing
     smooth: Tensor  # (B, T, P, H, W) bilinear interpolation at the same place

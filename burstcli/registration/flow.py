@@ -36,14 +36,15 @@ class Flow:
     cell: int
     shift: tuple[float, float] = (0.0, 0.0)  # added to every frame's
 
-    def dense(self, index: int, window: Window) -> list[np.ndarray]:
-        """Frame `index`'s flow along x and y, each (height, width)."""
-        (row, y), (column, x) = (divmod(start + (BORDER_CELLS - 1) * self.cell, self.cell) for start in window[1::-1])
-        rows, columns = ((start + side) // self.cell + 3 for start, side in ((y, window.height), (x, window.width)))
-        inner = np.s_[y + self.cell : y + self.cell + window.height, x + self.cell : x + self.cell + window.width]
+    def dense(self, index: int, window: Window, block: int = 1) -> list[np.ndarray]:
+        """Frame `index`'s flow along x and y, at the centre of each `block` x `block` pixels of `window`."""
+        cell, window = self.cell // block, window.times(1 / block)
+        (row, y), (column, x) = (divmod(start + (BORDER_CELLS - 1) * cell, cell) for start in window[1::-1])
+        rows, columns = ((start + side) // cell + 3 for start, side in ((y, window.height), (x, window.width)))
+        inner = np.s_[y + cell : y + cell + window.height, x + cell : x + cell + window.width]
         parts = self.grid[index, :, row : row + rows, column : column + columns]
         shifted = parts + np.array(self.shift, np.float32)[:, None, None]
-        return [cv2.resize(part, None, fx=self.cell, fy=self.cell)[inner] for part in shifted]
+        return [cv2.resize(part, None, fx=cell, fy=cell)[inner] for part in shifted]
 
 
 def monomials(x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from burstcli.burst import PLANE_COLOURS, PackedFrame
+from burstcli.burst import PLANE_COLOURS, PackedFrame, block_mean
 from burstcli.registration.flow import Flow
 from burstcli.scene import Window
 
@@ -19,8 +19,12 @@ class Samples(NamedTuple):
 
     nearest: np.ndarray  # (T, P, h, w)
     smooth: np.ndarray  # (T, P, h, w); `nearest` itself where interpolation was not asked for
-    phase: np.ndarray  # (T, 2, h, w)
-    valid: np.ndarray  # (T, 1, h, w)
+    phase: np.ndarray  # (T, 2, h / block, w / block)
+    valid: np.ndarray  # (T, 1, h / block, w / block)
+
+    @property
+    def block(self) -> int:
+        return self.nearest.shape[-1] // self.phase.shape[-1]
 
     def with_values(self, change: Callable[[np.ndarray], np.ndarray]) -> "Samples":
         """`change` applied to `nearest` and `smooth`, and only once where they are the same array."""
@@ -28,10 +32,15 @@ class Samples(NamedTuple):
         return self._replace(nearest=nearest, smooth=nearest if self.smooth is self.nearest else change(self.smooth))
 
 
+def site_offsets(back: tuple[bool, bool]) -> list[tuple[int, int]]:
+    """With `back` (x, y), the second column or row of each cell comes from the cell before."""
+    return [(site % 2 * back[0], site // 2 * back[1]) for site in range(4)]
+
+
 def read_at(
     frame: PackedFrame, x: np.ndarray, y: np.ndarray, interpolation: int, back: tuple[bool, bool], out: np.ndarray
 ) -> None:
-    """Fills `out` (P, h, w). With `back` (x, y), the second column or row of each cell comes from the cell before."""
+    """Fills `out` (P, h, w)."""
     planes = frame.planes
     left, top = (int(np.clip(at.min() - 2, 0, side - 1)) for at, side in ((x, planes.shape[2]), (y, planes.shape[1])))
     part = planes[:, top : max(top + 1, int(y.max()) + 3), left : max(left + 1, int(x.max()) + 3)]
@@ -40,13 +49,46 @@ def read_at(
     x, y = x - np.float32(left), y - np.float32(top)
     for cells, black, step, rows in zip(part, frame.black_dn, frame.step, out.reshape(-1, 4, *x.shape), strict=True):
         fetched: dict[tuple[int, int], Sequence[np.ndarray]] = {}
-        for site in range(4):
-            dx, dy = offset = (site % 2 * back[0], site // 2 * back[1])
+        for site, offset in enumerate(site_offsets(back)):
+            dx, dy = offset
             if offset not in fetched:
                 at = (x - dx if dx else x, y - dy if dy else y)
                 fetched[offset] = cv2.split(cv2.remap(cells, *at, interpolation, borderMode=cv2.BORDER_REPLICATE))
             np.subtract(fetched[offset][site], black[site], out=rows[site])
             rows[site] *= step[site]
+
+
+def copy_blocks(cells: np.ndarray, x: np.ndarray, y: np.ndarray, side: int) -> np.ndarray:
+    """(h side, w side, 4): the blocks of `cells` whose corners are at x, y (h, w). The edge is repeated."""
+    height, width = cells.shape[:2]
+    x, y = x.clip(-side, width), y.clip(-side, height)
+    left, top, right, bottom = int(x.min()), int(y.min()), int(x.max()) + side, int(y.max()) + side
+    first_row, first_column = min(max(top, 0), height - 1), min(max(left, 0), width - 1)
+    part = np.ascontiguousarray(cells[first_row : max(bottom, 1), first_column : max(right, 1)])
+    if min(left, top) < 0 or right > width or bottom > height:
+        part = part.take(np.arange(top, bottom) - first_row, 0, mode="clip")
+        part = part.take(np.arange(left, right) - first_column, 1, mode="clip")
+    # Seen as overlapping opaque elements, each row of a block is copied at once.
+    cell_bytes, stride = 4 * cells.itemsize, right - left
+    rows: np.ndarray = np.ndarray(part.size // 4 - side + 1, f"V{side * cell_bytes}", part, strides=(cell_bytes,))
+    starts = ((y - top) * stride + x - left)[:, None] + stride * np.arange(side)[:, None]
+    return rows[starts].view(cells.dtype).reshape(side * len(x), -1, 4)
+
+
+def read_blocks(frame: PackedFrame, x: np.ndarray, y: np.ndarray, back: tuple[bool, bool], out: np.ndarray) -> None:
+    """As `read_at`, for the blocks whose corners are at x, y. `out` is (h, w, P)."""
+    x, y, (height, width, planes) = x.astype(np.intp), y.astype(np.intp), out.shape
+    side = height // len(x)
+    for image, (cells, black, step) in enumerate(zip(frame.planes, frame.black_dn, frame.step, strict=True)):
+        counts = copy_blocks(cells, x, y, side)
+        for site, (dx, dy) in enumerate(site_offsets(back)):
+            if dx or dy:
+                counts[..., site] = copy_blocks(cells, x - dx, y - dy, side)[..., site]
+        values = out.reshape(height, -1) if planes == 4 else None
+        values = np.subtract(counts.reshape(height, -1), np.tile(black, width), out=values)
+        values *= np.tile(step, width)
+        if planes > 4:
+            out.view("V16")[..., image] = values.view("V16")
 
 
 def settle_clipping(samples: Samples, frames: Sequence[PackedFrame], clip_level: float) -> None:
@@ -56,20 +98,21 @@ def settle_clipping(samples: Samples, frames: Sequence[PackedFrame], clip_level:
     top = ceiling(frames, clip_level)
     for index, gain in enumerate(gains):
         nearest, smooth = samples.nearest[index], samples.smooth[index]
-        limit = (CLIP_MARGIN * clip_level / gain)[:, None, None]
-        if (nearest.max((1, 2), keepdims=True) < np.minimum(limit, top)).all():
+        limit = np.empty_like(nearest[:, :1])  # a whole row, so that NumPy's loops are long in either memory order
+        limit[:] = (CLIP_MARGIN * clip_level / gain)[:, None, None]
+        if nearest.max() < min(limit.min(), top):
+            continue
+        if gain.mean() <= SAME_EXPOSURE * gains[least].mean():
+            for values in (nearest,) if samples.smooth is samples.nearest else (nearest, smooth):
+                np.copyto(values, top, where=values >= np.minimum(limit, top))
             continue
         burnt = nearest >= limit
-        if gain.mean() <= SAME_EXPOSURE * gains[least].mean():
-            for values in (nearest, smooth):
-                np.minimum(values, top, out=values)
-                values[values >= limit] = top
-        elif index:
+        if index:
             touched = burnt.any(0).astype(np.float32)
             if samples.smooth is not samples.nearest:  # interpolation spreads a clipped value to its neighbours
                 dx, dy = samples.phase[index]
                 touched = cv2.remap(touched, dx, dy, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)
-            samples.valid[index, 0] *= touched == 0
+            samples.valid[index, 0] *= block_mean(touched, samples.block) == 0
         else:  # a bright reference was asked for: the least exposed frame stands in where it clipped
             nearest[burnt] = smooth[burnt] = np.minimum(samples.smooth[least][burnt], top)
 
@@ -88,30 +131,34 @@ def gather(
     smooth: bool = False,
     rigid: bool = False,
     back: tuple[bool, bool] = (False, False),
+    block: int = 1,
 ) -> Samples:
-    """`window` is in packed pixels. `rigid` moves each frame by whole cells only, for networks that align."""
+    """`window` is in packed pixels. `rigid` moves each frame by whole cells only, for networks that align.
+
+    Blocks larger than 1 move as a whole, are never interpolated, and keep a cell's planes together in memory.
+    """
     count, (images, height, width, _) = len(frames), frames[0].planes.shape
-    shape = (window.height, window.width)
-    nearest = np.empty((count, 4 * images, *shape), np.float32)
-    samples = Samples(
-        nearest,
-        np.empty_like(nearest) if smooth else nearest,
-        np.empty((count, 2, *shape), np.float32),
-        np.ones((count, 1, *shape), np.float32),
-    )
-    columns = np.arange(window.left, window.left + window.width, dtype=np.float32)
-    rows = np.arange(window.top, window.top + window.height, dtype=np.float32)[:, None]
+    if block == 1:
+        nearest = np.empty((count, 4 * images, window.height, window.width), np.float32)
+    else:
+        nearest = np.moveaxis(np.empty((count, window.height, window.width, 4 * images), np.float32), -1, 1)
+    moves = np.array([flow.dense(index, window, block) for index in range(count)])
+    if rigid:
+        moves[:] = np.rint(np.median(moves, (2, 3), keepdims=True))
+    rows, columns = (np.arange(span.start, span.stop, block, dtype=np.float32) for span in window.slices)
+    places = moves + np.array(np.meshgrid(columns, rows))
+    cells = np.rint(places)
+    centres, size = cells + (block - 1) / 2, np.array([width, height], np.float32)[:, None, None]
+    valid = ((centres > -1) & (centres < size)).all(1, keepdims=True).astype(np.float32)
+    valid[0] = 1
+
+    samples = Samples(nearest, np.empty_like(nearest) if smooth and block == 1 else nearest, places - cells, valid)
     for index, frame in enumerate(frames):
-        dx, dy = flow.dense(index, window)
-        if rigid:
-            dx, dy = (np.full_like(part, np.rint(np.median(part))) for part in (dx, dy))
-        x, y = dx + columns, dy + rows
-        column, row = np.rint(x), np.rint(y)
-        np.subtract(x, column, out=samples.phase[index, 0])
-        np.subtract(y, row, out=samples.phase[index, 1])
-        read_at(frame, column, row, cv2.INTER_NEAREST, back, nearest[index])
-        if smooth:
+        (x, y), (column, row) = places[index], cells[index]
+        if block == 1:
+            read_at(frame, column, row, cv2.INTER_NEAREST, back, nearest[index])
+        else:
+            read_blocks(frame, column, row, back, nearest[index].transpose(1, 2, 0))
+        if samples.smooth is not nearest:
             read_at(frame, x, y, cv2.INTER_LINEAR, back, samples.smooth[index])
-        if index and (min(column.min(), row.min()) < 0 or column.max() >= width or row.max() >= height):
-            samples.valid[index, 0] = (column >= 0) & (column < width) & (row >= 0) & (row < height)
     return samples

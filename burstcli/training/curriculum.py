@@ -48,5 +48,5 @@ def open_curriculum(options: TrainingOptions, description: Description, team: Te
     settings = settle(options, description, dataset, len(training), team)
     if dataset == "burstsr" and settings.side * settings.scale <= BORDER_PX:
         raise BipnetError("--side must be 12 or more for BurstSR, whose loss leaves out a border")
-    course = RecordedCourse(training, validation, settings, paper=description.architecture == "paper")
+    course = RecordedCourse(training, validation, settings, description.architecture == "paper", description.block)
     return Curriculum(course, settings, f"of {len(training)} + {len(validation)} bursts")

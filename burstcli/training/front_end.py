@@ -19,13 +19,13 @@ from burstcli.scene import Window
 AS_RECORDED = Options(reference=0, screen_frames=False, keep_hot_pixels=True)
 
 
-def registered_inputs(frames: Tensor) -> list[Tensor]:
+def registered_inputs(frames: Tensor, block: int = 1) -> list[Tensor]:
     """(T, 4, H, W) packed frames -> the four parts of a `Registered`, the noise and the traits, of one burst."""
     black = np.zeros((2, 2), np.float32)
     mosaics = F.pixel_shuffle(frames, 2)[:, 0].numpy()
     found = calibrate([pack(Frame(f"frame {i}", m, "RGGB", black, 1.0)) for i, m in enumerate(mosaics)], AS_RECORDED)
     flow = register(found.frames, found.motions, found.clip_level, "standard")
     noise = measured_noise(found.frames, flow, found.noise, found.clip_level, found.clipped)
-    samples = gather(found.frames, flow, Window(0, 0, frames.shape[3], frames.shape[2]), smooth=True)
+    samples = gather(found.frames, flow, Window(0, 0, frames.shape[3], frames.shape[2]), smooth=True, block=block)
     parts = (*samples, noise_by_frame(noise, found.frames), camera_traits(USUAL_BLUR_PX, found.clipped))
-    return [torch.from_numpy(part) for part in parts]
+    return [torch.from_numpy(part).contiguous() for part in parts]

@@ -60,7 +60,7 @@ def displayed_errors(
 
     def displayed(picture: Tensor, border: int) -> Tensor:
         light = mix_colours(camera_to_srgb, picture[..., border:-border, border:-border]) / level
-        return (light.clamp(min=0) + 0.03).sqrt() + 1.5 * light.clamp(max=0)  # below black, a slope that still teaches
+        return (light.clamp(min=0) + 0.015).sqrt() + 1.5 * light.clamp(max=0)  # below black, a slope that still teaches
 
     # The border is left out because tiles lose theirs.
     errors = {

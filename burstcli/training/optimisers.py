@@ -10,7 +10,7 @@ from burstcli.devices import has_bf16
 from burstcli.training.settings import Settings
 
 MUON_MOMENTUM, MUON_DECAY = 0.95, 0.04
-ADAM_SHARE = 0.12  # of Muon's rate
+ADAM_SHARES = {"adam": 0.12, "depthwise": 1.5}  # of Muon's rate; a depthwise filter's nine weights are large
 PICTURE_LAYERS = ("head", "detail")  # they start near zero, where Muon's fixed step would swamp them
 
 
@@ -55,12 +55,15 @@ class Descent:
         if paper:
             self._optimisers = {"adam": (torch.optim.Adam(network.parameters()), 1.0)}
             return
-        wide: list[Tensor] = []
-        rest: list[Tensor] = []
+        groups: dict[str, list[Tensor]] = {"muon": [], "adam": [], "depthwise": []}
         for name, weight in network.named_parameters():
             is_wide = weight.dim() == 4 and len(weight) >= 16 and not name.startswith(PICTURE_LAYERS)
-            (wide if is_wide else rest).append(weight)
-        self._optimisers = {"muon": (Muon(wide), 1.0), "adam": (torch.optim.Adam(rest, betas=(0.9, 0.99)), ADAM_SHARE)}
+            is_depthwise = weight.shape[1:] == (1, 3, 3)
+            groups["depthwise" if is_depthwise else "muon" if is_wide else "adam"].append(weight)
+        self._optimisers = {"muon": (Muon(groups["muon"]), 1.0)}
+        for name, share in ADAM_SHARES.items():
+            if groups[name]:
+                self._optimisers[name] = torch.optim.Adam(groups[name], betas=(0.9, 0.99)), share
 
     def rate(self, step: int) -> float:
         """The paper's cosine down to a hundredth; or a short rise, a plateau and a straight fall."""

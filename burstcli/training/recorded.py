@@ -50,6 +50,7 @@ class RecordedCourse:
     validation: BurstSR | SID
     settings: Settings
     paper: bool
+    block: int = 1  # see `Description`
     _cameras: dict[tuple[int, int], Camera | None] = field(default_factory=dict)
 
     def _crop(self, bursts: BurstSR | SID, index: int, seed: int) -> Sample:
@@ -63,7 +64,7 @@ class RecordedCourse:
     def _stacked(self, samples: list[Sample]) -> Crops:
         cameras = [sample.camera or Camera() for sample in samples]
         matrices = np.stack([camera.camera_to_srgb * camera.white_balance for camera in cameras], dtype=np.float32)
-        inputs = [] if self.paper else [registered_inputs(sample.frames) for sample in samples]
+        inputs = [] if self.paper else [registered_inputs(sample.frames, self.block) for sample in samples]
         return Crops(
             torch.stack([sample.frames for sample in samples]),
             torch.stack([sample.target for sample in samples]),

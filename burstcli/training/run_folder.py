@@ -11,10 +11,12 @@ import safetensors.torch
 from PIL import Image
 from torch import Tensor
 
-from burstcli.atomic import atomic_path
+from burstcli.atomic import atomic_path, make_folder
 from burstcli.errors import BipnetError
 
 FORMAT_VERSION = "1"
+CHECKPOINT = "checkpoint.safetensors"
+DAMAGE = (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError)
 UNFINISHED = ".bipnet-*.part"  # what a kill leaves of `atomic_path`
 
 
@@ -43,11 +45,20 @@ class Standing:
     data_seconds: float = 0.0
 
 
+def stored_identity(folder: Path) -> dict[str, Any]:
+    """What the run in `folder` began with; empty if that cannot be read, which `RunFolder.read` reports."""
+    try:
+        with safetensors.safe_open(folder / CHECKPOINT, "pt") as file:
+            return dict(json.loads(file.metadata()["identity"]))
+    except DAMAGE:
+        return {}
+
+
 class RunFolder:
     def __init__(self, path: Path, identity: dict[str, Any]) -> None:
         """`identity` holds all that has to be the same for a run to be resumed."""
         self.path, self._identity = path, json.loads(json.dumps(identity))
-        self.checkpoint, self.best = path / "checkpoint.safetensors", path / "best.safetensors"
+        self.checkpoint, self.best = path / CHECKPOINT, path / "best.safetensors"
 
     def read(self, resume: bool) -> tuple[Standing, dict[str, Tensor]] | None:
         """The run that is to be continued, or None if the folder is free for a new one."""
@@ -75,12 +86,12 @@ class RunFolder:
                     raise BipnetError(f"{self.path}: the run began with {name} {identity[name]}, and this has {value}")
             standing = Standing(**{**saved, "history": [Metrics(**row) for row in saved["history"]]})
             return standing, safetensors.torch.load(self.checkpoint.read_bytes())
-        except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        except DAMAGE as error:
             raise BipnetError(f"{self.checkpoint}: is damaged, or is not a training checkpoint") from error
 
     def save(self, standing: Standing, tensors: dict[str, Tensor]) -> None:
         """Writes the checkpoint, and then the log from it, so that the log never runs ahead."""
-        self._make(self.path)
+        make_folder(self.path)
         for leftover in self.path.rglob(UNFINISHED):
             leftover.unlink()
         metadata = {
@@ -96,13 +107,6 @@ class RunFolder:
             temporary.write_text("".join(json.dumps(asdict(row)) + "\n" for row in standing.history))
 
     def save_preview(self, step: int, pixels: np.ndarray) -> None:
-        self._make(self.path / "previews")
+        make_folder(self.path / "previews")
         with atomic_path(self.path / "previews" / f"{step:08}.png") as temporary:
             Image.fromarray(pixels).save(temporary, "PNG", compress_level=1)
-
-    @staticmethod
-    def _make(folder: Path) -> None:
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise BipnetError(f"{folder}: cannot be made a folder: {error.strerror}") from error

@@ -42,7 +42,7 @@ def choose_recipe(description: Description, settings: Settings) -> BroadRecipe |
     if description.architecture != "paper":
         largest = 2 if description.architecture == "fast" and settings.scale < 4 else 4  # its x4 is not learnt
         dark, everyday = settings.task == "lowlight", settings.recipe == "everyday"
-        return BroadRecipe(description.input == "bayer", side, frames, largest, dark, everyday)
+        return BroadRecipe(description.input == "bayer", side, frames, largest, dark, everyday, description.block)
     if settings.task == "sr":
         return simulation.SyntheticBurst(settings.scale, side, frames)
     if settings.task == "lowlight":

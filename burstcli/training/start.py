@@ -7,6 +7,7 @@ import torch
 from burstcli.errors import BipnetError
 from burstcli.merging.engine import BUNDLED
 from burstcli.training.options import TrainingOptions
+from burstcli.training.run_folder import stored_identity
 from burstcli.weights import Network, build_network, describe, load_weights
 
 
@@ -30,7 +31,10 @@ def new_network(options: TrainingOptions) -> Network:
 
 def starting_network(options: TrainingOptions) -> Network:
     bundled = {"bayer": "bayer", "rgb": "rgb", "fast": "fast-rgb" if options.rgb else "fast-bayer"}
-    if options.weights is None:
+    begun = stored_identity(options.output) if options.resume else {}
+    if begun.get("arch") == "fast" and "context" not in begun:  # the run is of the fast network of format 1
+        network = build_network("fast", {name: begun.get(name) for name in ("planes", "widths")}, version="1")
+    elif options.weights is None:
         network = new_network(options)
     elif isinstance(options.weights, str) and options.weights in bundled:
         network = load_weights(BUNDLED / f"{bundled[options.weights]}.safetensors").network

@@ -7,7 +7,7 @@ from bursts import linear, psnr, shoot
 from paper_networks import tiny_config
 
 from burstcli import BipnetError, Options, merge_frames
-from burstcli.merging import tiling, torch_engine
+from burstcli.merging import onnx_engine, tiling, torch_engine
 from burstcli.merging.engine import BUNDLED, open_weights
 from burstcli.merging.onnx_engine import OnnxEngine
 from burstcli.merging.torch_engine import TorchEngine
@@ -17,11 +17,11 @@ from burstcli.scene import Patch, Window
 from burstcli.weights import load_weights, save_weights
 
 
-def random_tile(planes, frames=5):
-    rng = np.random.default_rng(0)
+def random_tile(planes, block=1, frames=5):
+    rng, blocks = np.random.default_rng(0), (24 // block, 36 // block)
     values = rng.normal(0.3, 0.03, (frames, planes, 24, 36)).astype(np.float32)
-    phase = rng.uniform(-0.5, 0.5, (frames, 2, 1, 1)).astype(np.float32) * np.ones((24, 36), np.float32)
-    samples = Samples(values, values, phase, (rng.random((frames, 1, 24, 36)) > 0.1).astype(np.float32))
+    phase = rng.uniform(-0.5, 0.5, (frames, 2, 1, 1)).astype(np.float32) * np.ones(blocks, np.float32)
+    samples = Samples(values, values, phase, (rng.random((frames, 1, *blocks)) > 0.1).astype(np.float32))
     return samples, np.full((frames, 2), 7e-4, np.float32), np.array([0.2, 1, 1, 0], np.float32)
 
 
@@ -32,17 +32,28 @@ def test_the_bundled_graphs_compute_what_the_bundled_weights_do(monkeypatch, nam
     path = BUNDLED / f"{name}.safetensors"
     graph, network = OnnxEngine(path), TorchEngine(path, "cpu")
     assert graph.description == network.description
-    for ours, theirs in zip(graph(*random_tile(planes), scale), network(*random_tile(planes), scale), strict=True):
-        assert np.allclose(ours, theirs, atol=1e-4)
+    tile = random_tile(planes, graph.description.block)
+    expected = network(*tile, scale)
+    for own_graph_from in (10**9, 0):
+        monkeypatch.setattr(onnx_engine, "OWN_GRAPH_FROM", own_graph_from)
+        for ours, theirs in zip(graph(*tile, scale), expected, strict=True):
+            assert np.allclose(ours, theirs, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["bayer", "fast-bayer"])
-def test_bfloat16_stays_close_to_float32(monkeypatch, name):
+def test_bfloat16_stays_close_to_float32(monkeypatch):
     pictures = []
     for bf16 in (False, True):
         monkeypatch.setattr(torch_engine, "has_bf16", lambda device, bf16=bf16: bf16)
-        pictures.append(TorchEngine(BUNDLED / f"{name}.safetensors", "cpu")(*random_tile(4), 2).picture)
+        pictures.append(TorchEngine(BUNDLED / "bayer.safetensors", "cpu")(*random_tile(4), 2).picture)
     assert 55 < psnr(*pictures, border=0) < 150
+
+
+def test_the_fast_network_stays_in_float32(monkeypatch):
+    pictures = []
+    for bf16 in (False, True):
+        monkeypatch.setattr(torch_engine, "has_bf16", lambda device, bf16=bf16: bf16)
+        pictures.append(TorchEngine(BUNDLED / "fast-bayer.safetensors", "cpu")(*random_tile(4, 4), 2).picture)
+    assert np.allclose(*pictures, atol=1e-5)
 
 
 def test_inference_computes_what_training_does(monkeypatch):
@@ -61,7 +72,7 @@ def test_tiles_shrink_when_the_device_runs_out_of_memory(monkeypatch):
     expected, run, limit = linear(frames, quality="fast"), OnnxEngine.__call__, 70 * 70
 
     def scarce(self, samples, *rest):
-        if samples.valid[0].size > limit:
+        if samples.nearest[0, 0].size > limit:
             raise MemoryError
         return run(self, samples, *rest)
 
@@ -116,3 +127,9 @@ def test_weights_that_cannot_serve_are_refused(tmp_path):
         merge_frames("sr", frames, replace(options, scale=2))
     with pytest.raises(BipnetError, match="takes rgb frames"):
         merge_frames("sr", frames, Options(weights=BUNDLED / "rgb.safetensors"))
+
+
+def test_fast_weights_serve_the_mirrored_runs_of_best():
+    burst, weights = shoot(size=(64, 80), shot=8e-3, read=2e-4), BUNDLED / "fast-bayer.safetensors"
+    once, averaged = (linear(burst.as_frames(), weights=weights, quality=quality) for quality in ("standard", "best"))
+    assert psnr(averaged, burst.truth) > psnr(once, burst.truth)

@@ -5,7 +5,9 @@ import torch
 from bursts import analysed, scene, shoot
 
 from burstcli import Frame
+from burstcli.burst import pack
 from burstcli.models.registered import warp
+from burstcli.registration.flow import Flow
 from burstcli.registration.sampling import gather
 from burstcli.scene import Window
 
@@ -52,3 +54,18 @@ def test_merging_samples_frames_as_training_does():
     for window in (WHOLE, Window(36, 20, 52, 44)):
         for ours, theirs in zip(gather(found.frames, found.flow, window, smooth=True), expected, strict=True):
             assert np.mean(np.abs(ours - theirs[0].numpy()[..., *window.slices]) > 0.02) < 1e-3
+
+
+@pytest.mark.parametrize("layout", ["GRBG", "rgb"])
+@pytest.mark.parametrize("back", [(False, False), (True, False), (True, True)])
+@pytest.mark.parametrize("shift", [(0.3, -2.6), (-7.2, 5.4), (500, -500)])
+def test_blocks_hold_what_single_pixels_would_under_a_plain_shift(layout, back, shift):
+    frames = [pack(frame) for frame in shoot(size=(45, 70), frames=2, layout=layout).as_frames()]
+    grid = np.zeros((2, 2, 12, 12), np.float32)
+    grid[1] = np.reshape(shift, (2, 1, 1))
+    for window in (Window(0, 0, 36, 24), Window(12, 8, 8, 4)):
+        pixels, blocks = (gather(frames, Flow(grid, 8), window, back=back, block=block) for block in (1, 4))
+        assert np.array_equal(blocks.nearest, pixels.nearest)
+        assert np.allclose(blocks.phase, pixels.phase[..., ::4, ::4], atol=1e-4)
+        shown = pixels.valid[:, 0].reshape(2, -1, 4, window.width // 4, 4).mean((2, 4))
+        assert blocks.valid[:, 0][shown == 1].all() and not blocks.valid[:, 0][shown < 0.25].any()

@@ -43,6 +43,7 @@ class BroadRecipe:
     oversampling: int = 4  # 2 or 4: scene pixels per sensor pixel, and the largest target's scale
     dark: bool = False  # only noisy sensors
     everyday: bool = False  # see `Plan`
+    block: int = 1  # see `Description`
 
     @property
     def photo_px(self) -> int:
@@ -82,4 +83,5 @@ class BroadRecipe:
         flow = reported_flow(action, (noise[:, 0, 0] * signal + noise[:, 0, 1]).sqrt() / signal, plan)
         misjudged = ((0.2 * dice.normal(1, 1) + 0.15 * dice.normal(1, 2)) * wide(~plan.plain, 3)).exp()
         traits = torch.stack([(blur_px - 0.4) * 4, sensor.clipped, plan.processed, plan.grey], 1)
-        return BroadBatch(register(frames, burnt, flow, plan), noise * misjudged, traits, targets, camera_to_srgb)
+        burst = register(frames, burnt, flow, plan, self.block)
+        return BroadBatch(burst, noise * misjudged, traits, targets, camera_to_srgb)

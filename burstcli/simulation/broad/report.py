@@ -48,11 +48,14 @@ def present(plan: Plan) -> Tensor:
     return across[:, :, None, None, :] & (down & shot[..., None])[:, :, None, :, None]
 
 
-def register(frames: Tensor, burnt: Tensor, flow: Tensor, plan: Plan) -> Registered:
+def register(frames: Tensor, burnt: Tensor, flow: Tensor, plan: Plan, block: int) -> Registered:
     """`frames` and their `burnt` flags are (B, T, P, H, W), packed."""
+    if block > 1:
+        flow = F.interpolate(F.avg_pool2d(flow.flatten(1, 2), block), scale_factor=block).view_as(flow)
     burst = warp(frames, flow)
     valid = burst.valid * present(plan)
     rows = burnt.flatten(1).any(1).nonzero()[:, 0]
     if len(rows):
         valid[rows] *= warp(burnt[rows].any(2, keepdim=True).float(), flow[rows]).smooth == 0
-    return burst._replace(valid=valid)
+    valid = -F.max_pool2d(-valid[:, :, 0], block)[:, :, None]
+    return burst._replace(phase=burst.phase[..., ::block, ::block], valid=valid)

@@ -1,8 +1,7 @@
-"""The network behind `--quality fast`: the same three stages in about 30,000 multiply-adds per packed pixel.
+"""The fast network of weights format 1, so that files trained with bipnet 0.1 still open. Nothing new is made of it.
 
-Frames are weighed and reduced to pseudo-frames: their mean, and its first and second moments over sub-pixel
-position. A small U-Net, which sees everything in units of the local noise, corrects a plain demosaic of
-the mean. It uses only operations that ONNX Runtime runs well. Shapes are as in `registered`.
+Frames are weighed and reduced to their mean and its moments over sub-pixel position. A small U-Net, which sees
+everything in units of the local noise, corrects a plain demosaic of the mean. Shapes are as in `models.registered`.
 """
 
 from dataclasses import dataclass
@@ -12,43 +11,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from burstcli.models.layers import BINOMIAL, blur, conv, double, slopes
+from burstcli.models.layers import blur, conv, double, slopes
+from burstcli.models.planes import colour_means, demosaic_taps
 from burstcli.models.registered import Registered, Restored, Restorer
 
 CUES = 12
 
 
 @dataclass(frozen=True)
-class FastConfig:
+class FirstFastConfig:
     planes: int = 4
     widths: tuple[int, int, int] = (24, 48, 64)
-
-
-def colour_means(planes: int) -> Tensor:
-    """(3, P): the matrix that averages each colour's planes."""
-    members = F.one_hot(torch.tensor([0, 1, 1, 2]) if planes == 4 else torch.arange(12) // 4).T.float()
-    return members / members.sum(1, keepdim=True)
-
-
-def demosaic_taps(planes: int) -> Tensor:
-    """(12, P, 3, 3): packed planes to packed RGB, bilinearly for Bayer planes and unchanged for RGB."""
-    taps = torch.zeros(3, 2, 2, planes, 3, 3)
-    if planes == 12:
-        taps.view(12, 12, 3, 3)[:, :, 1, 1] = torch.eye(12)
-        return taps.flatten(0, 2)
-    cross = torch.tensor([[0, 1, 0], [1, 4, 1], [0, 1, 0]]) / 4
-    for row, column, dy, dx in torch.cartesian_prod(*[torch.arange(2)] * 2, *[torch.arange(-1, 2)] * 2).tolist():
-        y, x = row + dy, column + dx
-        colour = y % 2 + x % 2
-        weight = (cross if colour == 1 else 4 * BINOMIAL)[dy + 1, dx + 1]
-        taps[colour, row, column, 2 * (y % 2) + x % 2, y // 2 + 1, x // 2 + 1] = weight
-    return taps.flatten(0, 2)
-
-
-def demosaic(packed: Tensor) -> Tensor:
-    """(B, P, H, W) to (B, 3, 2H, 2W), by `demosaic_taps`."""
-    taps = demosaic_taps(packed.shape[1]).to(packed)
-    return F.pixel_shuffle(F.conv2d(F.pad(packed, (1, 1, 1, 1), mode="replicate"), taps), 2)
 
 
 def over_frames(x: Tensor) -> Tensor:
@@ -115,11 +88,11 @@ class Level(nn.Module):
         return x + F.pixel_shuffle(self.up(self.decode(y)), 2)
 
 
-class FastBIPNet(Restorer):
+class FirstFastBIPNet(Restorer):
     to_colours: Tensor
     demosaic: Tensor
 
-    def __init__(self, config: FastConfig) -> None:
+    def __init__(self, config: FirstFastConfig) -> None:
         super().__init__()
         self.config = config
         fine, middle, coarse = config.widths

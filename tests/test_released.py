@@ -1,0 +1,38 @@
+"""Files that bipnet 0.1.0 wrote: a tiny fast run, killed after two of four steps, and a picture by its weights."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+from photo_folders import write_photos
+
+from burstcli import Options, merge_arrays
+from burstcli.training import TrainingOptions, train
+from burstcli.weights import load_weights, save_weights
+
+RELEASED = Path(__file__).parent / "released"
+
+
+def merged(weights):
+    frame = np.random.default_rng(0).uniform(0.2, 0.3, (1, 16, 16))
+    return merge_arrays(frame, "RGGB", Options(weights=weights, noise=(1e-3, 1e-4), strength=2, device="cpu"))
+
+
+def tiny_run(folder, **changes):
+    sizes = {"steps": 4, "validate_every": 2, "batch": 2, "side": 8, "frames": 3, "config": {"widths": (4, 4, 4)}}
+    photos = write_photos(folder / "photos")
+    return TrainingOptions(task="sr", arch="fast", data=photos, output=folder / "run", device="cpu", **sizes, **changes)
+
+
+def test_fast_weights_of_format_1_give_the_same_picture_and_can_be_saved_again(tmp_path):
+    save_weights(load_weights(RELEASED / "best.safetensors").network, tmp_path / "again")
+    for weights in (RELEASED / "best.safetensors", tmp_path / "again"):
+        assert np.abs(merged(weights) - np.load(RELEASED / "picture.npy")).max() < 1e-3
+
+
+def test_a_run_of_the_first_fast_network_resumes(tmp_path):
+    shutil.copytree(RELEASED, tmp_path / "run")
+    result = train(tiny_run(tmp_path, resume=True))
+    assert [metrics.step for metrics in result.history] == [0, 2, 4]
+    assert result.history[2].psnr != result.history[1].psnr
+    assert load_weights(result.weights).description.block == 1
