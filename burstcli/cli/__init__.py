@@ -7,6 +7,7 @@ import warnings
 from importlib.metadata import version
 from typing import Annotated, NoReturn
 
+import cv2
 import typer
 
 from burstcli.allocator import reuse_freed_memory
@@ -57,6 +58,7 @@ def fail(message: str, status: int) -> NoReturn:
 
 def main() -> None:
     reuse_freed_memory()
+    cv2.setNumThreads(1)  # our own threads fill the cores already
     gc.freeze()  # or every collection, and the exit, would search all that the imports made
     if not sys.warnoptions:  # what libraries say of a damaged file would only bury our own line
         warnings.simplefilter("ignore")
