@@ -83,11 +83,13 @@ class PackedFrame:
         """(C, 4): what one count is worth at the reference's exposure, with the reference's white at 1."""
         return (1 / (self.range_dn * self.gain[PLANE_COLOURS[self.kind]])).astype(np.float32)
 
-    def linear(self, counts: np.ndarray) -> np.ndarray:
+    def linear(self, counts: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """Counts (C, ..., w, 4) to float32 values with black at 0, at the reference's exposure."""
         row = (len(counts), *[1] * (counts.ndim - 3), -1, 4)  # a whole row of each, so that NumPy's loops are long
         black, step = (np.tile(part, counts.shape[-2]).reshape(row) for part in (self.black_dn, self.step))
-        return (counts - black) * step
+        values = np.subtract(counts, black, out=out)
+        values *= step
+        return values
 
     def grey(self, side: int = 1) -> np.ndarray:
         """(h / side, w / side) float32: the linear mean of `side` x `side` cells."""

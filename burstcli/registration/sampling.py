@@ -77,18 +77,20 @@ def copy_blocks(cells: np.ndarray, x: np.ndarray, y: np.ndarray, side: int) -> n
 
 def read_blocks(frame: PackedFrame, x: np.ndarray, y: np.ndarray, back: tuple[bool, bool], out: np.ndarray) -> None:
     """As `read_at`, for the blocks whose corners are at x, y. `out` is (h, w, P)."""
-    x, y, (height, width, planes) = x.astype(np.intp), y.astype(np.intp), out.shape
-    side = height // len(x)
-    for image, (cells, black, step) in enumerate(zip(frame.planes, frame.black_dn, frame.step, strict=True)):
+    x, y, side = x.astype(np.intp), y.astype(np.intp), len(out) // len(x)
+
+    def copied(cells: np.ndarray) -> np.ndarray:
         counts = copy_blocks(cells, x, y, side)
         for site, (dx, dy) in enumerate(site_offsets(back)):
             if dx or dy:
                 counts[..., site] = copy_blocks(cells, x - dx, y - dy, side)[..., site]
-        values = out.reshape(height, -1) if planes == 4 else None
-        values = np.subtract(counts.reshape(height, -1), np.tile(black, width), out=values)
-        values *= np.tile(step, width)
-        if planes > 4:
-            out.view("V16")[..., image] = values.view("V16")
+        return counts
+
+    first, *others = map(copied, frame.planes)
+    if others:  # each colour's four values move as one opaque element
+        out.view("V16")[:] = frame.linear(np.stack([first, *others])).view("V16")[..., 0].transpose(1, 2, 0)
+    else:
+        frame.linear(first[None], out[None])
 
 
 def settle_clipping(samples: Samples, frames: Sequence[PackedFrame], clip_level: float) -> None:
