@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from burstcli.models.description import FAST_BLOCK
 from burstcli.models.fast.trust import Trust
-from burstcli.models.layers import conv
+from burstcli.models.layers import conv, effective_frames
 
 TERMS = 6
 FIT_CUES = 3 * TERMS - 2
@@ -84,4 +84,4 @@ class PseudoBurst(nn.Module):
         recovered, leaked = (shares[:, 1:] * basis[:, 1:]).sum(2), (shares[:, :1] * basis[:, 1:]).sum(2)
         cues = torch.cat([2 * recovered - 1, torch.log(gain + 0.01) / 2 + 1, leaked], 1)
         mean, terms = self.cells(shares.permute(0, 3, 4, 1, 2) @ burst.samples).split([1, TERMS - 1], 1)
-        return Fused(mean.flatten(1, 2), terms, left, total * total / (weight * weight).sum(1, keepdim=True), cues)
+        return Fused(mean.flatten(1, 2), terms, left, effective_frames(weight)[:, None], cues)
