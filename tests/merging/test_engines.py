@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +16,8 @@ from burstcli.models.paper import PaperBIPNet
 from burstcli.registration.sampling import Samples
 from burstcli.scene import Patch, Window
 from burstcli.weights import load_weights, save_weights
+
+FIRST_FAST = Path(__file__).parents[1] / "released/best.safetensors"
 
 
 def random_tile(planes, block=1, frames=5):
@@ -40,11 +43,12 @@ def test_the_bundled_graphs_compute_what_the_bundled_weights_do(monkeypatch, nam
             assert np.allclose(ours, theirs, atol=1e-4)
 
 
-def test_bfloat16_stays_close_to_float32(monkeypatch):
+@pytest.mark.parametrize("path", [BUNDLED / "bayer.safetensors", FIRST_FAST], ids=["compact", "first fast"])
+def test_bfloat16_stays_close_to_float32(monkeypatch, path):
     pictures = []
     for bf16 in (False, True):
         monkeypatch.setattr(torch_engine, "has_bf16", lambda device, bf16=bf16: bf16)
-        pictures.append(TorchEngine(BUNDLED / "bayer.safetensors", "cpu")(*random_tile(4), 2).picture)
+        pictures.append(TorchEngine(path, "cpu")(*random_tile(4), 2).picture)
     assert 55 < psnr(*pictures, border=0) < 150
 
 

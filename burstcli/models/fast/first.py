@@ -24,12 +24,6 @@ class FirstFastConfig:
     widths: tuple[int, int, int] = (24, 48, 64)
 
 
-def over_frames(x: Tensor) -> Tensor:
-    """(B, T, C, H, W) summed over T, as a matrix product, which ONNX Runtime does three times as fast."""
-    ones = x.new_ones(1, 1, x.shape[1])
-    return (ones @ x.flatten(2)).reshape(x.shape[0], int(x.shape[2]), x.shape[3], x.shape[4])
-
-
 class Fused(NamedTuple):
     mean: Tensor  # (B, P, H, W)
     sigma: Tensor  # (B, 3, H, W) its noise, by colour
@@ -126,7 +120,7 @@ class FirstFastBIPNet(Restorer):
         samples, _, phase, _ = burst
         share = self.weigh(burst, noise)
         centre = (share * phase).sum(1)
-        mean = over_frames(share * samples)
+        mean = (share * samples).sum(1)
         across, down = slopes(mean)
         mean = mean + centre[:, :1] * across + centre[:, 1:] * down
 
@@ -134,8 +128,8 @@ class FirstFastBIPNet(Restorer):
         x, y = phase[:, :, :1], phase[:, :, 1:]
         residual = share * (samples - mean[:, None] + x * across[:, None] + y * down[:, None])
         along_x, along_y = residual * x, residual * y
-        tilt_x, tilt_y = over_frames(along_x), over_frames(along_y)
-        bends = [over_frames(along_x * x), over_frames(along_x * y), over_frames(along_y * y)]
+        tilt_x, tilt_y = along_x.sum(1), along_y.sum(1)
+        bends = [(along_x * x).sum(1), (along_x * y).sum(1), (along_y * y).sum(1)]
         spread = (share * phase * phase).sum(1) - centre * centre
 
         low = blur(mean)
