@@ -1,9 +1,15 @@
 import sys
 
 import pytest
+import torch
 from bursts import shoot, write_burst
 
 from burstcli.cli import main
+
+
+def pytest_runtest_setup():
+    """Untrained networks draw their weights from torch's global generator, in tests and in fixtures of any scope."""
+    torch.manual_seed(0)
 
 
 @pytest.fixture

@@ -41,7 +41,11 @@ def sets(tmp_path_factory):
 
 
 def paper_weights(folder, task, scale=None, **changes):
-    save_weights(PaperBIPNet(tiny_config(task, scale, features=4, **changes)), folder / "paper.safetensors")
+    """A network that answers black. Random weights give a flat grey, which may happen to lie near the scene."""
+    network = PaperBIPNet(tiny_config(task, scale, features=4, **changes))
+    for weight in network.parameters():
+        torch.nn.init.zeros_(weight)
+    save_weights(network, folder / "paper.safetensors")
     return folder / "paper.safetensors"
 
 
@@ -80,7 +84,7 @@ def test_the_papers_network_is_scored_beside_interpolation(
 ):
     report = evaluate(task, sets / dataset, weights=paper_weights(tmp_path, task, **config), limit=1)
     assert protocol in report.protocol and "interpolated" in report.baseline
-    assert 0 < report.psnr < baseline_db < next(iter(report.single_frame.values())).psnr  # it is untrained
+    assert 0 < report.psnr < baseline_db < next(iter(report.single_frame.values())).psnr
 
 
 def test_bayer_weights_denoise_mosaics_of_colour_frames(sets):
