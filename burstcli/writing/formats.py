@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import imagecodecs
+import numpy as np
+from kornia_rs.image import Image as KorniaImage
 from PIL import Image, PngImagePlugin
 from PIL.ExifTags import Base
 
@@ -66,9 +67,8 @@ def check_size(path: Path, shape: tuple[int, ...], bits: int) -> int:
 
 
 def _write_png(picture: Picture, path: Path, exif: Exif) -> None:
-    # Noisy photographs hold few long matches, and searching for them takes several times as long.
-    png = imagecodecs.PNG
-    encoded = memoryview(imagecodecs.png_encode(picture.pixels, 1, strategy=png.STRATEGY.RLE, filter=png.FILTER.SUB))
+    # Level 1 is fdeflate: on photographs, five times as fast as zlib's quickest setting, and no larger.
+    encoded = memoryview(KorniaImage.fromarray(np.ascontiguousarray(picture.pixels)).encode("png", compress_level=1))
     with path.open("wb") as file:
         file.write(encoded[:_PNG_HEADER_BYTES])
         if picture.space == "srgb":
