@@ -9,6 +9,7 @@ import tempfile
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import cv2
@@ -78,7 +79,7 @@ class PackedFrame:
     def range_dn(self) -> float:
         return self.white_dn - float(self.black_dn.mean())
 
-    @property
+    @cached_property
     def step(self) -> np.ndarray:
         """(C, 4): what one count is worth at the reference's exposure, with the reference's white at 1."""
         return (1 / (self.range_dn * self.gain[PLANE_COLOURS[self.kind]])).astype(np.float32)
@@ -86,8 +87,10 @@ class PackedFrame:
     def linear(self, counts: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """Counts (C, ..., w, 4) to float32 values with black at 0, at the reference's exposure."""
         row = (len(counts), *[1] * (counts.ndim - 3), -1, 4)  # a whole row of each, so that NumPy's loops are long
-        black, step = (np.tile(part, counts.shape[-2]).reshape(row) for part in (self.black_dn, self.step))
-        values = np.subtract(counts, black, out=out)
+        black, step = (part.repeat(counts.shape[-2], 0).reshape(row) for part in (self.black_dn, self.step))
+        values = np.empty(counts.shape, np.float32) if out is None else out
+        values[:] = counts  # a subtraction that converts as it goes takes twice as long
+        values -= black
         values *= step
         return values
 

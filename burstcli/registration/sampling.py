@@ -63,15 +63,18 @@ def copy_blocks(cells: np.ndarray, x: np.ndarray, y: np.ndarray, side: int) -> n
     height, width = cells.shape[:2]
     x, y = x.clip(-side, width), y.clip(-side, height)
     left, top, right, bottom = int(x.min()), int(y.min()), int(x.max()) + side, int(y.max()) + side
-    first_row, first_column = min(max(top, 0), height - 1), min(max(left, 0), width - 1)
-    part = np.ascontiguousarray(cells[first_row : max(bottom, 1), first_column : max(right, 1)])
-    if min(left, top) < 0 or right > width or bottom > height:
-        part = part.take(np.arange(top, bottom) - first_row, 0, mode="clip")
-        part = part.take(np.arange(left, right) - first_column, 1, mode="clip")
+    outside = min(left, top) < 0 or right > width or bottom > height
+    if outside or not cells.flags.c_contiguous:
+        first_row, first_column = min(max(top, 0), height - 1), min(max(left, 0), width - 1)
+        cells = np.ascontiguousarray(cells[first_row : max(bottom, 1), first_column : max(right, 1)])
+        if outside:
+            cells = cells.take(np.arange(top, bottom) - first_row, 0, mode="clip")
+            cells = cells.take(np.arange(left, right) - first_column, 1, mode="clip")
+        x, y = x - left, y - top
     # Seen as overlapping opaque elements, each row of a block is copied at once.
-    cell_bytes, stride = 4 * cells.itemsize, right - left
-    rows: np.ndarray = np.ndarray(part.size // 4 - side + 1, f"V{side * cell_bytes}", part, strides=(cell_bytes,))
-    starts = ((y - top) * stride + x - left)[:, None] + stride * np.arange(side)[:, None]
+    cell_bytes, stride = 4 * cells.itemsize, cells.shape[1]
+    rows: np.ndarray = np.ndarray(cells.size // 4 - side + 1, f"V{side * cell_bytes}", cells, strides=(cell_bytes,))
+    starts = (y * stride + x)[:, None] + stride * np.arange(side)[:, None]
     return rows[starts].view(cells.dtype).reshape(side * len(x), -1, 4)
 
 
@@ -98,12 +101,12 @@ def settle_clipping(samples: Samples, frames: Sequence[PackedFrame], clip_level:
     gains = np.array([frame.gain[PLANE_COLOURS[frame.kind]].ravel() for frame in frames])
     least = int(gains.mean(1).argmin())
     top = ceiling(frames, clip_level)
-    for index, gain in enumerate(gains):
+    peaks = samples.nearest.max((1, 2, 3))
+    for index in np.flatnonzero(peaks >= np.minimum(CLIP_MARGIN * clip_level / gains.max(1), top)):
+        gain = gains[index]
         nearest, smooth = samples.nearest[index], samples.smooth[index]
         limit = np.empty_like(nearest[:, :1])  # a whole row, so that NumPy's loops are long in either memory order
         limit[:] = (CLIP_MARGIN * clip_level / gain)[:, None, None]
-        if nearest.max() < min(limit.min(), top):
-            continue
         if gain.mean() <= SAME_EXPOSURE * gains[least].mean():
             for values in (nearest,) if samples.smooth is samples.nearest else (nearest, smooth):
                 np.copyto(values, top, where=values >= np.minimum(limit, top))
