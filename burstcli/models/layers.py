@@ -66,6 +66,13 @@ def double(x: Tensor) -> Tensor:
     return F.interpolate(x, scale_factor=2, mode="bilinear")
 
 
+def shuffle(x: Tensor, side: int) -> Tensor:
+    """`F.pixel_shuffle` as two plain transposes, which ONNX Runtime runs about twice as fast."""
+    batch, _, height, width = x.shape
+    rows = x.reshape(-1, side, height * width).transpose(1, 2).reshape(-1, side, height, width * side)
+    return rows.transpose(1, 2).reshape(batch, -1, height * side, width * side)
+
+
 def colours(x: Tensor) -> Tensor:
     """(..., P, H, W) -> (..., 3, H, W), the mean of each colour's planes."""
     if x.shape[-3] == 4:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from burstcli.models.description import FAST_BLOCK
 from burstcli.models.fast.trust import Trust
-from burstcli.models.layers import conv, effective_frames
+from burstcli.models.layers import conv, effective_frames, shuffle
 
 TERMS = 6
 FIT_CUES = 3 * TERMS - 2
@@ -63,7 +63,7 @@ class PseudoBurst(nn.Module):
         channels = blocks.reshape(batch, height * width, -1).transpose(1, 2)
         order = torch.arange(TERMS * FAST_BLOCK**2 * self.planes, device=blocks.device)
         order = order.view(TERMS, -1, self.planes).transpose(1, 2).flatten()
-        planes = F.pixel_shuffle(channels.index_select(1, order).reshape(batch, len(order), height, width), FAST_BLOCK)
+        planes = shuffle(channels.index_select(1, order).reshape(batch, len(order), height, width), FAST_BLOCK)
         return planes.reshape(batch, TERMS, self.planes, FAST_BLOCK * height, FAST_BLOCK * width)
 
     def forward(self, burst: Blocks, noise: Tensor) -> Fused:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from burstcli.models.description import FAST_BLOCK
 from burstcli.models.fast.fusion import FIT_CUES, TERMS, Blocks, Fused, PseudoBurst
-from burstcli.models.layers import conv, double, nhwc
+from burstcli.models.layers import conv, double, nhwc, shuffle
 from burstcli.models.planes import colour_means
 from burstcli.models.registered import Registered, Restored, Restorer
 
@@ -167,9 +167,9 @@ class FastBIPNet(Restorer):
             x = self.embed(nhwc(signals) if self.training else signals)
             x, correction = self.unet(x, bands, *self.situation(fused, roots, coarse, camera))
 
-            pictures = {1: double(double(middle + correction)) + F.pixel_shuffle(self.head(x), 2)}
+            pictures = {1: double(double(middle + correction)) + shuffle(self.head(x), 2)}
             if max(scales) > 1:
-                pictures[2] = double(pictures[1]) + F.pixel_shuffle(self.detail(x), 4)
+                pictures[2] = double(pictures[1]) + shuffle(self.detail(x), 4)
             light = {scale: roots.decode(pictures[scale]) for scale in {min(scale, 2) for scale in scales}}
             if max(scales) > 2:
                 light[4] = F.interpolate(light[2], scale_factor=2.0, mode="bicubic")
