@@ -23,6 +23,7 @@ from burstcli.scene import Window
 FINEST_STEPS = {"fast": (1, 2), "standard": (0.5, 1), "best": (0.5, 0.5)}
 LARGE_FRAME = 1_000_000  # packed pixels
 BORDER_CELLS = 3
+SETTLED = 0.15  # pixels of a coarse level: after so small a step, the next level does the rest
 FIT_BLOCKS = 16  # the global motion is fitted to at most this many blocks a side
 NON_RIGID_SPREAD = 1e-3  # expected zoom, shear and bend, as a share of the frame: rolling shutter and perspective
 WINDOWS = ((3.0, 3.0), (1.3, 3.0))  # Gaussian sigma in cells, and the chi-square (2 degrees) that noise stays under
@@ -148,7 +149,11 @@ def follow(
                 seen = Evidence(*(keep * a + (1 - keep) * b for a, b in zip(seen, alone, strict=True)))
             change = global_change(seen, 1 / (1 + 10 * (local * local).sum(0)), terms, motion, unit)
             motion += change
-            local += local_change(seen.tensor, seen.pull - times(seen.tensor, evaluate(change, basis)))
+            rigid_step = evaluate(change, basis)
+            local_step = local_change(seen.tensor, seen.pull - times(seen.tensor, rigid_step))
+            local += local_step
+            if depth > 0 and np.abs(rigid_step + local_step).max() < SETTLED:
+                break
     return evaluate(motion, basis) + local
 
 
