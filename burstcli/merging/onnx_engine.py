@@ -52,8 +52,10 @@ class OnnxEngine:
         )
 
     def _session(self, scale: int, shape: Shape) -> onnxruntime.InferenceSession:
-        """A graph that knows its shape runs a sixth faster, which repays loading it only if the shape keeps coming."""
+        """A graph that knows its shape runs a sixth faster. A further one repays loading if its shape keeps coming."""
         with self._lock:  # or every worker would load the graph for its first tile
+            if not self._uses:
+                self._uses[scale, shape] = OWN_GRAPH_FROM
             self._uses[scale, shape] += shape[1] * shape[2]
             return self._loaded(scale, shape if self._uses[scale, shape] > OWN_GRAPH_FROM else None)
 

@@ -8,7 +8,7 @@ from bursts import linear, psnr, shoot
 from paper_networks import tiny_config
 
 from burstcli import BipnetError, Options, merge_frames
-from burstcli.merging import onnx_engine, tiling, torch_engine
+from burstcli.merging import tiling, torch_engine
 from burstcli.merging.engine import BUNDLED, open_weights
 from burstcli.merging.onnx_engine import OnnxEngine
 from burstcli.merging.torch_engine import TorchEngine
@@ -35,11 +35,9 @@ def test_the_bundled_graphs_compute_what_the_bundled_weights_do(monkeypatch, nam
     path = BUNDLED / f"{name}.safetensors"
     graph, network = OnnxEngine(path), TorchEngine(path, "cpu")
     assert graph.description == network.description
-    tile = random_tile(planes, graph.description.block)
-    expected = network(*tile, scale)
-    for own_graph_from in (10**9, 0):
-        monkeypatch.setattr(onnx_engine, "OWN_GRAPH_FROM", own_graph_from)
-        for ours, theirs in zip(graph(*tile, scale), expected, strict=True):
+    for frames in (5, 3):  # the first shape gets a graph of its own, and the second the one for any shape
+        tile = random_tile(planes, graph.description.block, frames)
+        for ours, theirs in zip(graph(*tile, scale), network(*tile, scale), strict=True):
             assert np.allclose(ours, theirs, atol=1e-4)
 
 
