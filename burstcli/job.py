@@ -16,7 +16,15 @@ from burstcli.pipeline import Merge, choose_scale, plan_merge
 from burstcli.progress import Progress
 from burstcli.report import Report
 from burstcli.scene import Window
-from burstcli.writing import check_output, check_page, check_room, output_format, write_comparison, write_picture
+from burstcli.writing import (
+    check_output,
+    check_page,
+    check_room,
+    encoder_bytes,
+    output_format,
+    write_comparison,
+    write_picture,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +77,8 @@ def prepare(
         width, height = sensor_window(Window(*options.crop), (height, width), headers[0].orientation)[2:]
     shape = (scale * height, scale * width, 3)
     check_room(output, shape, look.bits)
-    check_memory(headers, math.prod(shape) * sum(each.bits for each in wanted_looks(look, page)) // 8)
+    pictures_bytes = math.prod(shape) * sum(each.bits for each in wanted_looks(look, page)) // 8
+    check_memory(headers, pictures_bytes + encoder_bytes(output, shape, look.bits))
     frames = load_frames(headers, options, progress)
     return Job(task, frames, output, page, options, look, time.perf_counter() - begun)
 

@@ -30,6 +30,7 @@ class Format:
     least_share: float  # of the pixels' bytes, that a photograph's file plainly needs
     max_side_px: int = 1_000_000
     max_bytes: int | None = None
+    in_memory: bool = False  # it is encoded whole, and then written
 
 
 def write_picture(picture: Picture, path: Path, keep_location: bool = False) -> None:
@@ -64,6 +65,11 @@ def check_size(path: Path, shape: tuple[int, ...], bits: int) -> int:
             f"{bits} bits need {size / 1e9:.1f} GB; use .png, --crop or a smaller --scale"
         )
     return size
+
+
+def encoder_bytes(path: Path, shape: tuple[int, ...], bits: int) -> int:
+    """The memory that writing needs beside the picture: about one copy, and one more to swap 16-bit samples' bytes."""
+    return check_size(path, shape, bits) * bits // 8 if format_of(path).in_memory else 0
 
 
 def _write_png(picture: Picture, path: Path, exif: Exif) -> None:
@@ -102,10 +108,10 @@ def _write_tiff(picture: Picture, path: Path, exif: Exif) -> None:
 
 
 _TIFF_BYTES = 4_200_000_000  # offsets have 32 bits, and photo editors do not open BigTIFF
-_JPEG = Format("JPEG", _write_jpeg, {"srgb": (8,)}, least_share=0.02, max_side_px=65_500)
+_JPEG = Format("JPEG", _write_jpeg, {"srgb": (8,)}, least_share=0.02, max_side_px=65_500, in_memory=True)
 _TIFF = Format("TIFF", _write_tiff, {"srgb": (16, 8, 32), "linear": (16, 32)}, least_share=1, max_bytes=_TIFF_BYTES)
 _FORMATS = {
-    ".png": Format("PNG", _write_png, {"srgb": (8, 16), "linear": (16,)}, least_share=0.2),
+    ".png": Format("PNG", _write_png, {"srgb": (8, 16), "linear": (16,)}, least_share=0.2, in_memory=True),
     ".jpg": _JPEG,
     ".jpeg": _JPEG,
     ".tif": _TIFF,

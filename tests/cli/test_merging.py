@@ -142,6 +142,16 @@ def test_a_job_too_large_for_memory_is_refused_from_the_headers(bipnet, burst_fo
     assert_refused(bipnet("sr", burst_folder, "-o", tmp_path / "a.png"), "GB of memory")
 
 
+def test_the_png_encoders_memory_counts_too(bipnet, burst_folder, tmp_path, monkeypatch):
+    height, width = next(iter(read_frames(min(burst_folder.iterdir())))).pixels.shape
+    two_pictures = 2 * (4 * height) * (4 * width) * 3 * 2
+    memory = loading.psutil.virtual_memory()._replace(total=two_pictures)
+    monkeypatch.setattr(loading.psutil, "virtual_memory", lambda: memory)
+    command = ("sr", burst_folder, "--scale", 4, "--bits", 16, *FAST, "-o")
+    assert_refused(bipnet(*command, tmp_path / "a.png"), "GB of memory")
+    assert bipnet(*command, tmp_path / "a.tif")[0] == 0
+
+
 def test_ctrl_c_leaves_the_earlier_picture_and_nothing_else(bipnet, burst_folder, tmp_path, monkeypatch):
     output = tmp_path / "a.png"
     bipnet("denoise", burst_folder, "-o", output, *FAST)

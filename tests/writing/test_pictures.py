@@ -204,3 +204,12 @@ def test_a_write_that_runs_out_of_room_leaves_the_old_file_and_nothing_else(tmp_
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == b"old"
+
+
+@pytest.mark.parametrize("bits", [8, 16])
+def test_png_takes_a_read_only_view_of_a_picture(tmp_path, bits):
+    picture = developed(seen_by_camera(SCENE), Look(bits=bits), CAMERA)
+    picture.pixels.flags.writeable = False
+    for pixels in (picture.pixels, picture.pixels[::-1, ::3]):
+        write_picture(replace(picture, pixels=pixels), tmp_path / "a.png")
+        assert np.array_equal(imagecodecs.png_decode((tmp_path / "a.png").read_bytes()), pixels)
