@@ -10,6 +10,7 @@ import itertools
 import os
 import shlex
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -40,20 +41,25 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-def timed(command: list[object], repeats: int = 1) -> tuple[float, float]:
-    """The least seconds, and the peak memory in GB."""
-    runs = []
-    for _ in range(repeats):
-        begun = time.perf_counter()
-        done = subprocess.run([sys.executable, "-S", "-c", MEASURE, *map(str, command)], capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(done.stderr)
-        runs.append((time.perf_counter() - begun, int(done.stdout) / (1e9 if sys.platform == "darwin" else 1e6)))
-    return min(runs)
+def timed(command: list[object]) -> tuple[float, float]:
+    """Seconds, and the peak memory in GB."""
+    begun = time.perf_counter()
+    done = subprocess.run([sys.executable, "-S", "-c", MEASURE, *map(str, command)], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return time.perf_counter() - begun, int(done.stdout) / (1e9 if sys.platform == "darwin" else 1e6)
 
 
-def row(name: str, result: tuple[float, float], base_s: float, note: str = "") -> None:
-    print(f"  {name:34}{result[0]:7.2f} s {result[0] / base_s:6.2f} x {result[1]:5.2f} GB  {note}", flush=True)
+def compare(commands: dict[str, list[object]], repeats: int) -> None:
+    """Prints each command's median run. They take turns, so that a machine whose speed drifts favours none."""
+    turns = [[timed(command) for command in commands.values()] for _ in range(repeats)]
+    medians = [statistics.median_low(runs) for runs in zip(*turns, strict=True)]
+    for name, result in zip(commands, medians, strict=True):
+        row(name, result, medians[0][0])
+
+
+def row(name: str, result: tuple[float, float], base_s: float) -> None:
+    print(f"  {name:34}{result[0]:7.2f} s {result[0] / base_s:6.2f} x {result[1]:5.2f} GB", flush=True)
 
 
 def stages(folder: Path, output: Path, quality: str, burst: ShotBurst) -> str:
@@ -91,20 +97,24 @@ def features(folder: Path, scratch: Path, megapixels: int, frames: int) -> Itera
     yield "denoise, JPEG burst", ["denoise", scratch / "jpeg", "-o", scratch / "a.png"]
 
 
+def merges(folder: Path, scratch: Path, arguments: argparse.Namespace) -> dict[str, list[object]]:
+    """`denoise` at each quality, and the peers."""
+    denoise = [*BIPNET, "denoise", folder, "-o", scratch / "out.png", "--quality"]
+    peers = (peer.split("=", 1) for peer in arguments.peer)
+    ours = {f"denoise, {quality}": [*denoise, quality] for quality in arguments.quality}
+    return ours | {name: peer_command(template, folder, scratch / "peer.png") for name, template in peers}
+
+
 def time_merging(scratch: Path, megapixels: int, frames: int, arguments: argparse.Namespace) -> None:
     print(f"{frames} frames of {megapixels} MP; ratios are to the first row")
-    burst, folder, output = bursts.shoot(frames), scratch / "burst", scratch / "out.png"
+    burst, folder = bursts.shoot(frames), scratch / "burst"
     bursts.write_frames(folder, burst, megapixels)
-    base_s = 0.0
-    for quality in arguments.quality:
-        repeats = arguments.repeats if quality == "fast" else 1
-        result = timed([*BIPNET, "denoise", folder, "-o", output, "--quality", quality], repeats)
-        base_s = base_s or result[0]
-        row(f"denoise, {quality}", result, base_s, "" if arguments.cli_only else stages(folder, output, quality, burst))
-    for name, template in (peer.split("=", 1) for peer in arguments.peer):
-        row(name, timed(peer_command(template, folder, scratch / "peer.png"), arguments.repeats), base_s)
+    commands = merges(folder, scratch, arguments)
     for name, command in features(folder, scratch, megapixels, frames) if arguments.features else ():
-        row(name, timed([*BIPNET, *command, "--quality", arguments.quality[0]]), base_s)
+        commands[name] = [*BIPNET, *command, "--quality", arguments.quality[0]]
+    compare(commands, arguments.repeats)
+    for quality in () if arguments.cli_only else arguments.quality:
+        print(f"  {quality}: {stages(folder, scratch / 'out.png', quality, burst)}", flush=True)
 
 
 def time_tools(scratch: Path, quality: str) -> None:
@@ -135,7 +145,8 @@ def main() -> None:
     parser.add_argument("--frames", type=int, nargs="+", default=[2, 8, 14, 40])
     parser.add_argument("--quality", nargs="+", choices=["fast", "standard", "best"], default=["fast", "standard"])
     parser.add_argument("--peer", action="append", default=[], metavar="NAME=COMMAND")
-    parser.add_argument("--repeats", type=int, default=1, help="of fast and the peers; the least time counts")
+    parser.add_argument("--repeats", type=int, default=1, help="of every command; the median counts")
+    parser.add_argument("--burst", type=Path, help="a folder of your own frames, timed in place of the drawn ones")
     parser.add_argument(
         "--cli-only", action="store_true", help="leave out the stages and PSNR, which take a second run"
     )
@@ -144,7 +155,11 @@ def main() -> None:
     arguments = parser.parse_args()
     reuse_freed_memory()
     print(f"{os.cpu_count()} cores, {shutil.disk_usage(tempfile.gettempdir()).free / 1e9:.0f} GB free for frames")
-    for megapixels, frames in itertools.product(arguments.megapixels, arguments.frames):
+    if arguments.burst:
+        with tempfile.TemporaryDirectory() as scratch:
+            copy = shutil.copytree(arguments.burst, Path(scratch) / "burst")  # a peer may write beside the frames
+            compare(merges(copy, Path(scratch), arguments), arguments.repeats)
+    for megapixels, frames in () if arguments.burst else itertools.product(arguments.megapixels, arguments.frames):
         with tempfile.TemporaryDirectory() as scratch:
             time_merging(Path(scratch), megapixels, frames, arguments)
     if arguments.tools:
