@@ -1,11 +1,12 @@
 """The two recipes' numbers, and the options with every default filled in."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from burstcli.errors import BipnetError
 from burstcli.models.description import Description
-from burstcli.options import Task
+from burstcli.options import Options, Task
+from burstcli.pipeline import choose_scale
 from burstcli.training.options import TrainingOptions
 from burstcli.training.team import Team
 
@@ -38,14 +39,11 @@ class Settings:
 
 
 def judged_scale(options: TrainingOptions, description: Description, dataset: str) -> int:
-    fitting = [scale for scale in description.scales if (scale > 1) == (options.task == "sr")]
     if dataset == "burstsr":
-        if 4 not in fitting:
-            raise BipnetError(f"BurstSR is a x4 set, and this network enlarges x{fitting[0]}")
-        fitting = [4]
-    if options.scale not in (None, *fitting):
-        raise BipnetError(f"--scale must be {' or '.join(map(str, fitting))} here, not {options.scale}")
-    return options.scale or fitting[0]
+        if 4 not in description.scales:
+            raise BipnetError(f"BurstSR is a x4 set, and this network enlarges x{max(description.scales)}")
+        description = replace(description, scales=(4,))
+    return choose_scale(options.task, Options(scale=options.scale), description)
 
 
 def settle(options: TrainingOptions, description: Description, dataset: str, items: int, team: Team) -> Settings:
