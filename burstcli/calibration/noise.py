@@ -123,7 +123,7 @@ def measured_noise(
     chosen, flow = [frames[i] for i in alike], Flow(flow.grid[alike], flow.cell)
     found = [gather(chosen, flow, window) for window in probes(frames[0])]
     values = np.concatenate([blocks(without_slopes(part)) for part in found], 1)
-    valid = np.concatenate([blocks(np.broadcast_to(part.valid, part.nearest.shape)).min(2) for part in found], 1)
+    valid = np.concatenate([np.tile(blocks(part.valid).min(2), part.nearest.shape[1]) for part in found], 1)
     usable = (valid[1:].max(0) > 0) & (values.max((0, 2)) < 0.9 * clip_level)
     if usable.sum() < 16:
         return spatial

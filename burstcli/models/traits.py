@@ -1,8 +1,15 @@
 """How a camera is described to the compact and fast networks."""
 
+from typing import Any
+
 import numpy as np
 
 BLUR_RANGE_PX = (0.16, 0.8)  # what the bundled weights were trained on
+
+
+def softness(blur_px: Any) -> Any:
+    """The first trait, of a number or a tensor."""
+    return (blur_px - 0.4) * 4
 
 
 def camera_traits(blur_px: float, clipped: bool = False, processed: bool = False, grey: bool = False) -> np.ndarray:
@@ -14,4 +21,4 @@ def camera_traits(blur_px: float, clipped: bool = False, processed: bool = False
     processed: RGB only; the noise is correlated or compressed (JPEG, demosaiced RAW).
     grey: RGB only; one channel repeated three times.
     """
-    return np.array([(blur_px - 0.4) * 4, clipped, processed, grey], np.float32)
+    return np.array([softness(blur_px), clipped, processed, grey], np.float32)

@@ -45,11 +45,15 @@ class Standing:
     data_seconds: float = 0.0
 
 
+def read_metadata(checkpoint: Path) -> dict[str, str]:
+    with safetensors.safe_open(checkpoint, "pt") as file:
+        return file.metadata() or {}
+
+
 def stored_identity(folder: Path) -> dict[str, Any]:
     """What the run in `folder` began with; empty if that cannot be read, which `RunFolder.read` reports."""
     try:
-        with safetensors.safe_open(folder / CHECKPOINT, "pt") as file:
-            return dict(json.loads(file.metadata()["identity"]))
+        return dict(json.loads(read_metadata(folder / CHECKPOINT)["identity"]))
     except DAMAGE:
         return {}
 
@@ -76,8 +80,7 @@ class RunFolder:
 
     def _read_checkpoint(self) -> tuple[Standing, dict[str, Tensor]]:
         try:
-            with safetensors.safe_open(self.checkpoint, "pt") as file:
-                metadata = file.metadata() or {}
+            metadata = read_metadata(self.checkpoint)
             if (version := metadata["checkpoint_version"]) != FORMAT_VERSION:
                 raise BipnetError(f"{self.checkpoint}: has format {version:.20}; this bipnet reads {FORMAT_VERSION}")
             identity, saved = json.loads(metadata["identity"]), json.loads(metadata["standing"])

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from burstcli.models.registered import Registered
+from burstcli.models.traits import softness
 from burstcli.simulation.broad.action import draw_action, film
 from burstcli.simulation.broad.plan import MARGIN_PX, Plan
 from burstcli.simulation.broad.processing import process
@@ -82,6 +83,6 @@ class BroadRecipe:
         signal = targets[1].clamp(max=1).mean((1, 2, 3)) + 1e-4
         flow = reported_flow(action, (noise[:, 0, 0] * signal + noise[:, 0, 1]).sqrt() / signal, plan)
         misjudged = ((0.2 * dice.normal(1, 1) + 0.15 * dice.normal(1, 2)) * wide(~plan.plain, 3)).exp()
-        traits = torch.stack([(blur_px - 0.4) * 4, sensor.clipped, plan.processed, plan.grey], 1)
+        traits = torch.stack([softness(blur_px), sensor.clipped, plan.processed, plan.grey], 1)
         burst = register(frames, burnt, flow, plan, self.block)
         return BroadBatch(burst, noise * misjudged, traits, targets, camera_to_srgb)
