@@ -27,7 +27,7 @@ class Footprint(NamedTuple):
 
 
 FOOTPRINTS: dict[Architecture, Footprint] = {
-    "fast": Footprint(8, 0, 144, 2_000, 200, uniform=True),
+    "fast": Footprint(8, 0, 176, 2_000, 200, uniform=True),
     "compact": Footprint(8, 0, 160, 6_000, 700),
     "paper": Footprint(16, 8, 48, 400_000, 20_000),  # its attention sees the whole tile, so tiles differ
 }
