@@ -1,15 +1,15 @@
-"""JPEG, through Pillow. Its class is called directly, since `Image.open` has a lower size limit than ours."""
+"""JPEG, through Pillow."""
 
 import io
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL.JpegImagePlugin import JpegImageFile
 
 from burstcli.frame import Frame
 from burstcli.reading import previews
 from burstcli.reading.header import Header, check_size
+from burstcli.reading.jpeg_file import open_jpeg
 from burstcli.reading.metadata import Metadata
 from burstcli.reading.rendered import Encoding, rendered_frame
 
@@ -18,18 +18,18 @@ FILLER_GREY = 128
 
 
 def read_metadata(path: Path) -> Metadata:
-    with JpegImageFile(path) as picture:
+    with open_jpeg(path) as picture:
         return Metadata.from_bytes(picture.info.get("exif"))
 
 
 def read_header(path: Path) -> Header:
-    with JpegImageFile(path) as picture:
+    with open_jpeg(path) as picture:
         metadata = Metadata.from_bytes(picture.info.get("exif"))
         return metadata.header(path, (picture.height, picture.width), 1 if picture.mode == "L" else 3, rendered=True)
 
 
 def read_frames(path: Path) -> Iterator[Frame]:
-    with JpegImageFile(path) as picture:
+    with open_jpeg(path) as picture:
         check_size(path, (picture.height, picture.width))
         picture.load()
         pixels, info = np.atleast_3d(np.asarray(picture)), picture.info
@@ -50,5 +50,5 @@ def _ends_early(data: bytes, pixels: np.ndarray) -> bool:
     More data before the marker changes such a picture, and leaves a whole one as it is.
     """
     start, marker, rest = data.rpartition(END_MARKER)
-    with JpegImageFile(io.BytesIO(start + bytes(4096) + marker + rest)) as longer:
+    with open_jpeg(io.BytesIO(start + bytes(4096) + marker + rest)) as longer:
         return not np.array_equal(np.atleast_3d(np.asarray(longer)), pixels)

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import rawpy
 from PIL.ExifTags import Base as Tag
-from PIL.JpegImagePlugin import JpegImageFile
 
 from burstcli.errors import BipnetError
 from burstcli.frame import Camera, Frame
 from burstcli.reading import colour, libraw, mosaics, previews
 from burstcli.reading.header import Header, check_size
+from burstcli.reading.jpeg_file import open_jpeg
 from burstcli.reading.metadata import Metadata, load_exif
 from burstcli.scene import Window
 
@@ -124,7 +124,7 @@ def _metadata(path: Path, raw: Any) -> Metadata:
     metadata = container_metadata(path)
     if not (metadata.model and metadata.exposure_s and metadata.iso) and isinstance(jpeg := _thumbnail(raw), bytes):
         # Where the preview has no EXIF of its own, LibRaw gives it what it found in the file.
-        with suppress(OSError, SyntaxError), JpegImageFile(io.BytesIO(jpeg)) as preview:
+        with suppress(OSError, SyntaxError), open_jpeg(io.BytesIO(jpeg)) as preview:
             metadata = metadata.completed_by(Metadata.from_bytes(preview.info.get("exif")))
     flip = raw.sizes.flip
     return replace(metadata, orientation=FLIP_OF_ORIENTATION.index(flip) + 1 if flip in FLIP_OF_ORIENTATION else 1)

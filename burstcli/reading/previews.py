@@ -4,9 +4,9 @@ from typing import IO
 
 import numpy as np
 from PIL import Image
-from PIL.JpegImagePlugin import JpegImageFile
 
 from burstcli.frame import BAYER_LAYOUTS, Frame
+from burstcli.reading.jpeg_file import open_jpeg
 
 PREVIEW_PX = 192
 DISPLAY_GAMMA = 2.2
@@ -48,6 +48,6 @@ def from_display(pixels: np.ndarray) -> np.ndarray:
 
 
 def from_jpeg(file: IO[bytes]) -> np.ndarray:
-    with JpegImageFile(file) as picture:
+    with open_jpeg(file) as picture:
         picture.draft("L", (PREVIEW_PX, PREVIEW_PX))
         return from_display(np.asarray(picture.convert("L")))

@@ -160,6 +160,13 @@ def test_a_huge_stated_size_is_refused_before_decoding(tmp_path):
         next(read_frames(path))
 
 
+def test_pillows_lower_limit_refuses_no_jpeg_and_stays_as_it_was(tmp_path, monkeypatch):
+    path = write(tmp_path / "a.jpg")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert read_header(path).size == next(read_frames(path)).pixels.shape[:2] == read_preview(path).shape == (32, 48)
+    assert Image.MAX_IMAGE_PIXELS == 100
+
+
 def test_library_remarks_do_not_reach_the_user_and_torch_is_not_needed(tmp_path):
     Image.new("RGB", (16, 16)).save(tmp_path / "a.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0\xff\xff")
     path = write_dng(tmp_path / "b.dng", counts(SCENE), tags={274: ("H", 1, 77), 65000: ("H", 1, 1)})
