@@ -33,7 +33,7 @@ def read_header(path: Path) -> Header:
 
 def read_frames(path: Path) -> Iterator[Frame]:
     with _opened(path) as (container, stream):
-        stream.thread_type = "SLICE"  # Frame threads would hide decoding errors.
+        stream.codec_context.thread_type = "SLICE"  # Frame threads would hide decoding errors.
         colours, index = stream.codec_context, 0
         for index, picture in enumerate(container.decode(stream), 1):
             if picture.is_corrupt:
@@ -67,7 +67,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
             if not container.streams.video:
                 raise BipnetError(f"{path}: holds no video")
             stream = container.streams.video[0]
-            check_size(path, (stream.height, stream.width))
+            check_size(path, (stream.codec_context.height, stream.codec_context.width))
             yield container, stream
     except av.FFmpegError as error:
         raise ValueError(error.strerror) from error

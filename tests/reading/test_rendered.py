@@ -196,7 +196,8 @@ def write_clip(path, *, pixel_format="yuv420p", turn=0, pictures=(RGB,) * 5, **o
     av = pytest.importorskip("av")
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream("libx264", rate=25, options={"crf": "1"})
-        stream.width, stream.height, stream.pix_fmt, stream.codec_context.colorspace = 48, 32, pixel_format, 1
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt, codec.colorspace = 48, 32, pixel_format, 1
         if turn:
             stream.set_display_rotation(turn)
         for pixels in pictures:
