@@ -91,6 +91,7 @@ def features(folder: Path, scratch: Path, megapixels: int, frames: int) -> Itera
     yield "denoise, 16-bit PNG", ["denoise", folder, "-o", scratch / "a.png", "--bits", 16]
     yield "denoise, TIFF", ["denoise", folder, "-o", scratch / "a.tif"]
     yield "sr x2, TIFF", ["sr", folder, "-o", scratch / "a.tif"]
+    yield "sr x4, JPEG", ["sr", folder, "-o", scratch / "a.jpg", "--scale", 4]
     yield "lowlight", ["lowlight", folder, "-o", scratch / "a.png"]
     yield "denoise, 512-pixel crop", ["denoise", folder, "-o", scratch / "a.png", "--crop", "200,200,512,512"]
     bursts.write_frames(scratch / "jpeg", bursts.shoot(frames, "rgb"), megapixels)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from burstcli.merging.engine import BUNDLED
-from burstcli.merging.onnx_engine import AXES, INPUTS, graph_path
+from burstcli.merging.onnx_engine import AXES, GRAPH_SCALES, INPUTS, graph_path
 from burstcli.models.description import FAST_BLOCK
 from burstcli.models.fast import FastBIPNet
 from burstcli.models.fast.fusion import Blocks
@@ -32,7 +32,7 @@ def export(weights: Path) -> None:
     frames, height, width, rows, columns = AXES
     varying = {name: {1: frames, 3: rows, 4: columns} for name in ("phase", "valid")}
     varying |= {"cells": {1: frames, 2: height, 3: width}, "noise": {1: frames}}
-    for scale in model.description.scales:
+    for scale in GRAPH_SCALES:
         graph = io.BytesIO()
         # The tracing exporter stores no source paths in the graph, and its operators fuse better.
         torch.onnx.export(

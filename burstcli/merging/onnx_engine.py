@@ -5,6 +5,7 @@ from collections import Counter
 from functools import lru_cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnxruntime
 import psutil
@@ -16,6 +17,7 @@ from burstcli.registration.sampling import Samples
 
 INPUTS = ("cells", "phase", "valid", "noise", "traits")
 AXES = ("frames", "height", "width", "rows", "columns")  # the last two count blocks
+GRAPH_SCALES = (1, 2)  # x4 is x2 enlarged, which ONNX Runtime does 100 times slower than OpenCV
 OWN_GRAPH_FROM = 350_000  # packed pixels of one shape
 
 Shape = tuple[int, int, int]  # frames, height, width
@@ -23,6 +25,13 @@ Shape = tuple[int, int, int]  # frames, height, width
 
 def graph_path(weights: Path, scale: int) -> Path:
     return weights.with_name(f"{weights.stem}-x{scale}.onnx")
+
+
+def enlarged(picture: np.ndarray) -> np.ndarray:
+    large = np.empty((len(picture), 2 * picture.shape[1], 2 * picture.shape[2]), np.float32)
+    for channel, out in zip(picture, large, strict=True):
+        cv2.resize(channel, out.shape[::-1], out, interpolation=cv2.INTER_CUBIC)
+    return large
 
 
 class OnnxEngine:
@@ -63,5 +72,6 @@ class OnnxEngine:
         cells = np.moveaxis(samples.nearest, 1, -1)
         values = (cells, samples.phase, samples.valid, noise, traits)
         feed = {name: value[None] for name, value in zip(INPUTS, values, strict=True)}
-        outputs = self._session(scale, cells.shape[:3]).run(None, feed)
-        return Tile(*(output[0] for output in outputs))
+        outputs = self._session(min(scale, GRAPH_SCALES[-1]), cells.shape[:3]).run(None, feed)
+        tile = Tile(*(output[0] for output in outputs))
+        return tile if scale in GRAPH_SCALES else tile._replace(picture=enlarged(tile.picture))
