@@ -69,7 +69,7 @@ def read_preview(path: Path) -> np.ndarray:
         if page := _embedded_preview(dng):
             if page.compression == COMPRESSION.JPEG and len(page.dataoffsets) == 1 and not page.jpegtables:
                 file.filehandle.seek(page.dataoffsets[0])
-                return previews.from_jpeg(io.BytesIO(file.filehandle.read(page.databytecounts[0])))
+                return previews.from_jpeg(path, io.BytesIO(file.filehandle.read(page.databytecounts[0])))
             return previews.from_display(tiff.decode(page)[..., 0])
         check_size(path, (dng.raw.imagelength, dng.raw.imagewidth))
         plain = dng.raw.is_memmappable and dng.raw.shaped[0] == 1 and not any(_interleaving(dng))

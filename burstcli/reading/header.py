@@ -28,11 +28,16 @@ class Header:
     frame_count: int = 1  # more only for a clip, whose decoder may give a few less
 
 
-def check_size(path: Path, size: tuple[int, int]) -> None:
+def check_megapixels(path: Path, size: tuple[int, int]) -> None:
     height, width = size
     # Whole megapixels, as cameras count them: a "200 MP" sensor may have a little more.
     if height * width // 10**6 > MAX_MEGAPIXELS:
         raise BipnetError(f"{path}: {width} x {height} pixels is over the limit of {MAX_MEGAPIXELS} megapixels")
+
+
+def check_size(path: Path, size: tuple[int, int]) -> None:
+    check_megapixels(path, size)
+    height, width = size
     if min(size) < MIN_SIDE_PX:
         raise BipnetError(f"{path}: {width} x {height} pixels is too small; each side needs at least {MIN_SIDE_PX}")
 

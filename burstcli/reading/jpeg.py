@@ -41,7 +41,7 @@ def read_frames(path: Path) -> Iterator[Frame]:
 def read_preview(path: Path) -> np.ndarray:
     check_size(path, read_header(path).size)
     with path.open("rb") as file:
-        return previews.from_jpeg(file)
+        return previews.from_jpeg(path, file)
 
 
 def _ends_early(data: bytes, pixels: np.ndarray) -> bool:

@@ -47,9 +47,9 @@ def read_preview(path: Path) -> np.ndarray:
         thumbnail = _thumbnail(raw)
     if thumbnail is None:
         return previews.from_frame(next(read_frames(path)))
-    return (
-        previews.from_jpeg(io.BytesIO(thumbnail)) if isinstance(thumbnail, bytes) else previews.from_display(thumbnail)
-    )
+    if isinstance(thumbnail, bytes):
+        return previews.from_jpeg(path, io.BytesIO(thumbnail))
+    return previews.from_display(thumbnail)
 
 
 def default_crop(sizes: Any) -> Window:

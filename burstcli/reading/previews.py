@@ -1,11 +1,13 @@
 """Small grey pictures, for telling scenes apart."""
 
+from pathlib import Path
 from typing import IO
 
 import numpy as np
 from PIL import Image
 
 from burstcli.frame import BAYER_LAYOUTS, Frame
+from burstcli.reading.header import check_megapixels
 from burstcli.reading.jpeg_file import open_jpeg
 
 PREVIEW_PX = 192
@@ -47,7 +49,9 @@ def from_display(pixels: np.ndarray) -> np.ndarray:
     return (shrink(pixels if pixels.ndim == 2 else pixels[..., 1]) / 255) ** DISPLAY_GAMMA
 
 
-def from_jpeg(file: IO[bytes]) -> np.ndarray:
+def from_jpeg(path: Path, file: IO[bytes]) -> np.ndarray:
+    """`file` may be embedded in `path`, and then states a size of its own."""
     with open_jpeg(file) as picture:
+        check_megapixels(path, (picture.height, picture.width))
         picture.draft("L", (PREVIEW_PX, PREVIEW_PX))
         return from_display(np.asarray(picture.convert("L")))

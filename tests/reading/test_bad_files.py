@@ -1,5 +1,6 @@
 """Damaged and oversized input gives one line or a sound frame, and nothing on standard error."""
 
+import io
 import subprocess
 import sys
 from contextlib import suppress
@@ -16,6 +17,7 @@ from PIL import Image
 from burstcli.errors import BipnetError
 from burstcli.reading import Header, check_limits, is_own_output, opcodes, read_frames, read_header, read_preview
 from burstcli.reading.dng_file import Code
+from burstcli.reading.previews import from_jpeg
 from burstcli.scene import Window
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::UserWarning")
@@ -158,6 +160,12 @@ def test_a_huge_stated_size_is_refused_before_decoding(tmp_path):
     assert read_header(path).size == (60000, 60000)
     with pytest.raises(BipnetError, match="over the limit"):
         next(read_frames(path))
+
+
+def test_a_huge_embedded_preview_is_refused_before_decoding(tmp_path):
+    huge = write(tmp_path / "a.jpg").read_bytes().replace(b"\x08\0\x20\0\x30", b"\x08\xea\x60\xea\x60")
+    with pytest.raises(BipnetError, match=r"a\.dng: 60000 x 60000 pixels is over the limit"):
+        from_jpeg(tmp_path / "a.dng", io.BytesIO(huge))
 
 
 def test_pillows_lower_limit_refuses_no_jpeg_and_stays_as_it_was(tmp_path, monkeypatch):
