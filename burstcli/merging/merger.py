@@ -15,7 +15,7 @@ from burstcli.merging.views import View
 from burstcli.parallel import threaded_map
 from burstcli.progress import Progress
 from burstcli.registration.flow import Flow
-from burstcli.registration.sampling import gather, settle_clipping
+from burstcli.registration.sampling import calm_overhang, gather, settle_clipping
 from burstcli.scene import Patch, Window
 
 
@@ -34,7 +34,8 @@ class Merger:
     def __post_init__(self) -> None:
         self.engine, self.scale = self.restoring.engine, self.restoring.scale
         _, height, width, _ = self.frames[0].planes.shape
-        self._whole = Window(0, 0, width, height).on_grid(GRID)
+        self._frame = Window(0, 0, width, height)
+        self._whole = self._frame.on_grid(GRID)
         self._footprint = FOOTPRINTS[self.engine.description.architecture]
         self._least = (0, 0)  # width and height of a tile with its margins
         self.frames_used = np.zeros((self._whole.height // GRID, self._whole.width // GRID), np.float32)
@@ -102,4 +103,6 @@ class Merger:
             block=self.engine.description.block,
         )
         settle_clipping(samples, self.frames, self.clip_level)
+        if architecture == "compact":  # the fast network sees no streaks, and would distrust the whole block
+            calm_overhang(samples, window.grown(0, self._frame))
         return self.restoring(samples, window, view)

@@ -122,6 +122,17 @@ def settle_clipping(samples: Samples, frames: Sequence[PackedFrame], clip_level:
             nearest[burnt] = smooth[burnt] = np.minimum(samples.smooth[least][burnt], top)
 
 
+def calm_overhang(samples: Samples, inside: Window) -> None:
+    """In place: where tiles end beyond the frame, the reference gets a blur of its edge. `inside` is the frame's part.
+
+    The edge repeated would turn its noise into streaks, which pass for detail and spread into the picture.
+    """
+    for values in (samples.nearest[0], samples.smooth[0]):
+        for lines, count in ((values, inside.height), (values.swapaxes(1, 2), inside.width)):
+            if count < lines.shape[1]:
+                lines[:, count:] = cv2.blur(lines[:, :count][:, -2:].mean(1), (3, 1))[:, None]
+
+
 def ceiling(frames: Sequence[PackedFrame], clip_level: float) -> float:
     """The level at which the merged picture clips."""
     least = min(float(frame.gain.mean()) for frame in frames)

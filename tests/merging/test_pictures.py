@@ -83,6 +83,13 @@ def test_small_lights_keep_their_brightness_and_spare_their_surroundings(monkeyp
     assert tamed[31:34, 41:44].mean((0, 1)) == pytest.approx((0.5, 0.7, 0.4), rel=0.1)
 
 
+def test_the_edges_that_tiles_overhang_get_no_streaks():
+    flat = np.full((128, 128, 3), 0.1, np.float32)
+    picture = linear(shoot_burst(flat, Shoot(frames=1, layout="BGGR", shot=0.04, read=6e-3)).as_frames())
+    first, last = (np.diff([picture[at], picture[:, at]], axis=1).std() for at in (0, -1))
+    assert last < 2 * first
+
+
 def test_a_long_burst_keeps_gaining():
     burst = shoot(size=(64, 80), frames=100, light=0.3, **NOISY)
     scores = [psnr(linear(burst.as_frames()[:count]), burst.truth) for count in (8, 30, 100)]
