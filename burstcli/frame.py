@@ -29,6 +29,11 @@ class Camera:
     exif: bytes = b""  # the tags worth carrying over, as `PIL.Image.Exif.tobytes` gives them; GPS included
     dng_tags: dict[int, DngTag] = field(default_factory=dict)  # matrices and opcodes that hold for a merged DNG
 
+    @property
+    def sensor_to_srgb(self) -> np.ndarray:
+        """(3, 3): the white balance, and then the colour matrix."""
+        return np.multiply(self.camera_to_srgb, self.white_balance)
+
 
 @dataclass(frozen=True, eq=False)
 class Frame:

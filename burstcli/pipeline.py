@@ -119,11 +119,12 @@ def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -
     blur_px = float(np.clip(found.blur_px * options.sharpness, *BLUR_RANGE_PX))
     ours = description.architecture != "paper"
     brightening = float(np.clip(BRIGHTENED_MEAN / max(found.overview.mean(), 1e-6), 1, 300))
+    grey, to_srgb = reference.kind == "grey", reference.camera.sensor_to_srgb
     restoring = Restoring(
         engine=engine,
         kind=reference.kind,
         noise=noise_by_frame(found.noise, found.frames) * np.float32(max(options.strength, 0.25) ** 2),
-        traits=camera_traits(blur_px, found.calibration.clipped, reference.processed, reference.kind == "grey"),
+        traits=camera_traits(blur_px, found.calibration.clipped, reference.processed, grey, to_srgb),
         scale=scale,
         texture=texture_share(options.strength, description.architecture),
         knees=Knees.of(reference, found.noise) if ours else None,

@@ -3,7 +3,7 @@
 import json
 import zipfile
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,7 +15,7 @@ from torch import Tensor
 
 from burstcli.atomic import atomic_path
 from burstcli.errors import BipnetError
-from burstcli.models.compact import CompactBIPNet, CompactConfig
+from burstcli.models.compact import CompactBIPNet, CompactConfig, PolishedBIPNet, PolishedConfig
 from burstcli.models.description import FAST_BLOCK, Architecture, Description
 from burstcli.models.fast import FastBIPNet, FastConfig
 from burstcli.models.fast.first import FirstFastBIPNet, FirstFastConfig
@@ -26,7 +26,8 @@ if TYPE_CHECKING:  # the paper's network is imported where it is used, because t
 
 Network: TypeAlias = "CompactBIPNet | FastBIPNet | FirstFastBIPNet | PaperBIPNet"
 
-FORMAT_VERSIONS = ("1", "2")  # they differ only in the fast network, so the others are still written as 1
+FORMAT_VERSIONS = ("1", "2", "3")
+FIRST_FORMAT: dict[type, str] = {FastBIPNet: "2", PolishedBIPNet: "3"}  # the others are still written as 1
 LARGEST_SIZE = 512  # of any width or count in a configuration, so that a file cannot ask for all the memory
 MOST_SLOTS = 9
 
@@ -61,16 +62,15 @@ def build_network(architecture: str, config: Mapping[str, Any], version: str = F
         return PaperBIPNet(PaperConfig(**_checked_fields(PaperConfig, config)))
     if architecture not in get_args(Architecture):
         raise BipnetError(f"unknown architecture '{architecture}': use {', '.join(get_args(Architecture))}")
-    fast = FirstFastConfig if version == "1" else FastConfig
-    values = _checked_fields(CompactConfig if architecture == "compact" else fast, config)
+    network_class, config_class = _classes(architecture, version, polished="polish_widths" in config)
+    values = _checked_fields(config_class, config)
     if values.get("planes", 4) not in (4, 12) or values.get("slots", 1) > MOST_SLOTS:
         raise BipnetError(f"the configuration needs 4 or 12 planes, and at most {MOST_SLOTS} slots")
-    if architecture == "fast":
-        return FirstFastBIPNet(FirstFastConfig(**values)) if version == "1" else FastBIPNet(FastConfig(**values))
-    compact = CompactConfig(**values)
-    if compact.widths[0] % 4:
+    if architecture == "compact" and values.get("widths", [4])[0] % 4:
         raise BipnetError("the configuration's first width must be a multiple of 4")
-    return CompactBIPNet(compact)
+    if any(width % 2 for width in values.get("polish_widths", [])):
+        raise BipnetError("the configuration's polish_widths must be even")
+    return network_class(config_class(**values))
 
 
 def load_weights(path: Path | str) -> Model:
@@ -94,12 +94,19 @@ def save_weights(network: Network, path: Path | str, half: bool = False) -> None
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise BipnetError(f"{path}: not written: some weights are NaN or too large to store")
     metadata = {
-        "format_version": "2" if isinstance(network, FastBIPNet) else "1",
+        "format_version": FIRST_FORMAT.get(type(network), "1"),
         "architecture": describe(network).architecture,
         "config": json.dumps(asdict(network.config)),
     }
     with atomic_path(Path(path)) as temporary:
         temporary.write_bytes(safetensors.torch.save(tensors, metadata))
+
+
+def _classes(architecture: str, version: str, polished: bool) -> tuple[Callable[[Any], Network], type]:
+    """Of a compact or fast network, and of its configuration."""
+    if architecture == "fast":
+        return (FirstFastBIPNet, FirstFastConfig) if version == "1" else (FastBIPNet, FastConfig)
+    return (PolishedBIPNet, PolishedConfig) if polished else (CompactBIPNet, CompactConfig)
 
 
 def _checked_fields(config_class: type, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
-"""Files that bipnet 0.1.0 wrote: a tiny fast run, killed after two of four steps, and a picture by its weights."""
+"""What earlier releases stored. `released/` is from 0.1.0: a tiny fast run, killed halfway, and a picture by it."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ from photo_folders import write_photos
 
 from burstcli import Options, merge_arrays
 from burstcli.training import TrainingOptions, train
-from burstcli.weights import load_weights, save_weights
+from burstcli.weights import build_network, load_weights, save_weights
 
 RELEASED = Path(__file__).parent / "released"
 
@@ -36,3 +37,14 @@ def test_a_run_of_the_first_fast_network_resumes(tmp_path):
     assert [metrics.step for metrics in result.history] == [0, 2, 4]
     assert result.history[2].psnr != result.history[1].psnr
     assert load_weights(result.weights).description.block == 1
+
+
+def test_a_run_begun_from_the_bundled_weights_before_they_had_a_polisher_resumes(tmp_path):
+    earlier = build_network("compact", {})
+    save_weights(earlier, tmp_path / "earlier")
+    sizes = {"steps": 1, "batch": 1, "side": 8, "frames": 2, "device": "cpu"}
+    options = TrainingOptions(task="sr", data=write_photos(tmp_path / "photos"), output=tmp_path / "run", **sizes)
+    begun = train(replace(options, weights=tmp_path / "earlier"))
+    resumed = train(replace(options, weights="bayer", resume=True))
+    assert resumed.history == begun.history
+    assert load_weights(resumed.weights).network.config == earlier.config

@@ -36,6 +36,7 @@ def write(path, tensors=None, **metadata):
     ("architecture", "config", "description"),
     [
         ("compact", SMALL, ("bayer", "camera", (1, 2, 4), None)),
+        ("compact", SMALL | {"planes": 12, "polish_widths": [4, 4, 4]}, ("rgb", "camera", (1, 2, 4), None)),
         ("fast", {"planes": 12}, ("rgb", "camera", (1, 2, 4), None, 4)),
         ("paper", vars(tiny_config("sr", 8, ablation="fpm")), ("bayer", "camera", (8,), 3)),
         ("paper", vars(tiny_config("lowlight")), ("bayer", "srgb", (1,), 3)),
@@ -49,6 +50,16 @@ def test_weights_come_back_as_they_were_saved(tmp_path, architecture, config, de
     assert model.description == Description(architecture, *description)
     assert model.network.config == network.config and not model.network.training
     assert same_tensors(model.network, network)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "config", "version"),
+    [("compact", SMALL, "1"), ("fast", {}, "2"), ("compact", SMALL | {"polish_widths": [4, 4, 4]}, "3")],
+)
+def test_weights_are_written_in_the_oldest_format_that_holds_them(tmp_path, architecture, config, version):
+    save_weights(build_network(architecture, config), tmp_path / "w")
+    with safetensors.safe_open(tmp_path / "w", "pt") as file:
+        assert file.metadata()["format_version"] == version
 
 
 def test_half_precision_loads_as_float32_and_refuses_overflow(tmp_path):
@@ -70,12 +81,13 @@ def test_a_configuration_alone_means_compact(tmp_path):
 @pytest.mark.parametrize(
     ("damage", "complaint"),
     [
-        ({"format_version": "3"}, "upgrade bipnet"),
+        ({"format_version": "4"}, "upgrade bipnet"),
         ({"architecture": "vgg"}, "unknown architecture"),
         ({"config": "[1"}, "no readable configuration"),
         ({"config": '{"widths": [1000000, 8, 8]}'}, "impossible widths"),
         ({"config": '{"widths": [8, 8]}'}, "impossible widths"),
         ({"config": '{"slots": 500}'}, "at most 9 slots"),
+        ({"config": '{"polish_widths": [4, 5, 4]}'}, "must be even"),
         ({"config": '{"planes": "4"}'}, "impossible planes"),
         ({"config": '{"depth": 4}'}, "unknown field"),
         ({"architecture": "paper", "config": '{"groups": 500}'}, "groups and blocks"),

@@ -50,8 +50,11 @@ def train(
         Option(metavar="NAME=VALUE", help="A size, such as widths=16,24,32. Can be repeated.", rich_help_panel=NETWORK),
     ] = None,
     recipe: Annotated[
-        Literal["broad", "everyday"] | None,
-        Option(help="The bursts and the loss. Default: everyday for fast, else broad.", rich_help_panel=RECIPE),
+        Literal["broad", "everyday", "polish"] | None,
+        Option(
+            help="The bursts and the loss. Default: everyday for fast, else broad. polish trains only the last stage.",
+            rich_help_panel=RECIPE,
+        ),
     ] = None,
     frames: Annotated[int | None, Option(help="Frames in a burst.", rich_help_panel=RECIPE)] = None,
     steps: Annotated[int | None, Option(help="Length of the run.", rich_help_panel=RECIPE)] = None,

@@ -32,7 +32,7 @@ class Engine(Protocol):
     def free_bytes(self) -> int: ...
 
     def __call__(self, samples: Samples, noise: np.ndarray, traits: np.ndarray, scale: int) -> Tile:
-        """noise (T, 2) and traits (4,) are as in `models.registered`. Raises `MemoryError` if the tile is too large."""
+        """`noise` and `traits` are as in `models.registered`. Raises `MemoryError` if the tile is too large."""
 
 
 @lru_cache(maxsize=4)

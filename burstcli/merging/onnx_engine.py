@@ -12,6 +12,7 @@ import psutil
 
 from burstcli.merging.engine import Tile
 from burstcli.models.description import FAST_BLOCK, Description
+from burstcli.models.traits import SENSOR_TRAITS
 from burstcli.parallel import core_count
 from burstcli.registration.sampling import Samples
 
@@ -70,7 +71,7 @@ class OnnxEngine:
 
     def __call__(self, samples: Samples, noise: np.ndarray, traits: np.ndarray, scale: int) -> Tile:
         cells = np.moveaxis(samples.nearest, 1, -1)
-        values = (cells, samples.phase, samples.valid, noise, traits)
+        values = (cells, samples.phase, samples.valid, noise, traits[:SENSOR_TRAITS])
         feed = {name: value[None] for name, value in zip(INPUTS, values, strict=True)}
         outputs = self._session(min(scale, GRAPH_SCALES[-1]), cells.shape[:3]).run(None, feed)
         tile = Tile(*(output[0] for output in outputs))

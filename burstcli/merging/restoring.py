@@ -39,7 +39,7 @@ class Restoring:
     engine: Engine
     kind: Kind
     noise: np.ndarray  # (T, 2)
-    traits: np.ndarray  # (4,)
+    traits: np.ndarray  # (13,)
     scale: int
     texture: float = 0.0
     knees: lights.Knees | None = None

@@ -9,14 +9,13 @@ from torch import Tensor
 
 from burstcli.devices import choose_device, has_bf16
 from burstcli.merging.engine import Tile
-from burstcli.models.planes import demosaic
+from burstcli.models.planes import BAYER_SITES, demosaic
 from burstcli.models.registered import Registered, Restored, Restorer
 from burstcli.parallel import core_count
 from burstcli.registration.sampling import Samples
 from burstcli.weights import load_weights
 
 MOST_FEEDERS = 8  # threads that gather tiles for an accelerator
-BAYER_SITES = [0, 5, 6, 11]  # of packed RGB
 
 
 class TorchEngine:

@@ -80,6 +80,12 @@ def colours(x: Tensor) -> Tensor:
     return x.unflatten(-3, (3, 4)).mean(-3)
 
 
+def mix_colours(matrix: Tensor, picture: Tensor) -> Tensor:
+    """`matrix` (B, 3, 3) times every pixel of (B, 3, H, W). Exact under mixed precision."""
+    with torch.autocast(picture.device.type, enabled=False):
+        return (matrix @ picture.flatten(2)).view(picture.shape)
+
+
 def effective_frames(weight: Tensor) -> Tensor:
     """(B, T, ...) -> (B, ...): how many equal frames a weighted mean is worth."""
     return weight.sum(1).square() / weight.square().sum(1)

@@ -6,6 +6,8 @@ from torch import Tensor
 
 from burstcli.models.layers import BINOMIAL
 
+BAYER_SITES = [0, 5, 6, 11]  # of packed RGB
+
 
 def colour_means(planes: int) -> Tensor:
     """(3, P): the matrix that averages each colour's planes."""

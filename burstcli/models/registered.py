@@ -33,7 +33,7 @@ class Restorer(nn.Module):
 
     noise: (B, T, 2) shot and read, for variance = shot * value + read; read must be above 0.
         Divide a frame exposed g times more than the reference by g, its shot by g, its read by g^2.
-    camera: (B, 4) from `models.traits.camera_traits`.
+    camera: (B, 13) from `models.traits.camera_traits`.
     """
 
     def restore(self, burst: Registered, noise: Tensor, camera: Tensor, scales: tuple[int, ...]) -> Restored:

@@ -6,6 +6,7 @@ Pictures are (B, 3, H, W) float32.
 import torch
 from torch import Tensor
 
+from burstcli.models.layers import mix_colours
 from burstcli.reading.colour import SRGB_TO_XYZ
 
 GAMMA = 2.2
@@ -34,11 +35,6 @@ def inverse_smoothstep(x: Tensor) -> Tensor:
 
 def srgb_to_linear(x: Tensor) -> Tensor:
     return torch.where(x > 0.04045, power((x + 0.055) / 1.055, 2.4), x / 12.92)
-
-
-def mix_colours(matrix: Tensor, picture: Tensor) -> Tensor:
-    """`matrix` (B, 3, 3) times every pixel."""
-    return (matrix @ picture.flatten(2)).view(picture.shape)
 
 
 def blend_cameras(shares: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from burstcli.models.layers import mix_colours
 from burstcli.simulation import colour
 from burstcli.simulation.dice import Dice, wide
 from burstcli.simulation.lens import box_mean
@@ -54,7 +55,7 @@ class SyntheticBurst:
         matrix = colour.blend_cameras(dice.uniform(0, 1, 4))
         overall = 0.8 + 0.1 * dice.normal()
         gains = torch.stack([overall / dice.uniform(1.9, 2.4), overall, overall / dice.uniform(1.5, 1.9)], 1)
-        scene = colour.dim_sparing_highlights(colour.mix_colours(matrix, colour.unrender(photos)), gains).clamp_(0, 1)
+        scene = colour.dim_sparing_highlights(mix_colours(matrix, colour.unrender(photos)), gains).clamp_(0, 1)
 
         shift = dice.uniform(-self.BORDER, self.BORDER, self.frames, 2)
         roll = dice.uniform(-1, 1, self.frames) * math.radians(1)
@@ -92,7 +93,7 @@ class LowLight:
         dice = Dice(generator, len(photos))
         matrix = colour.blend_cameras(torch.ones(len(photos), 4, device=dice.device))
         matrix = matrix.new_tensor(self.GAINS)[:, None] * matrix
-        scene = colour.mix_colours(matrix, colour.unrender(photos))
+        scene = mix_colours(matrix, colour.unrender(photos))
 
         shift = dice.uniform(-self.SHIFT_PX, self.SHIFT_PX, self.frames, 2)
         shift[:, 0] = 0

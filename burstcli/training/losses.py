@@ -6,8 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from burstcli.models.layers import blur
-from burstcli.simulation.colour import mix_colours
+from burstcli.models.layers import blur, mix_colours
 
 GRID_WEIGHT = 20
 DEVELOPED_SHARE = 0.5  # of the error is measured after white balance and the colour matrix
@@ -53,14 +52,17 @@ def grid_power(error: Tensor, period: int) -> Tensor:
 
 
 def displayed_errors(
-    pictures: Mapping[int, Tensor], targets: Mapping[int, Tensor], camera_to_srgb: Tensor
+    pictures: Mapping[int, Tensor], targets: Mapping[int, Tensor], camera_to_srgb: Tensor, toe: float = 0.015
 ) -> dict[int, Tensor]:
-    """Each burst's root mean square error (B,) at each scale, once it is developed and exposed to mid grey."""
+    """Each burst's root mean square error (B,) at each scale, once it is developed and exposed to mid grey.
+
+    toe: the share of the mean light below which errors gain no further weight.
+    """
     level = mix_colours(camera_to_srgb, targets[1]).clamp(0, 1).mean((1, 2, 3), keepdim=True) + 0.01
 
     def displayed(picture: Tensor, border: int) -> Tensor:
         light = mix_colours(camera_to_srgb, picture[..., border:-border, border:-border]) / level
-        return (light.clamp(min=0) + 0.015).sqrt() + 1.5 * light.clamp(max=0)  # below black, a slope that still teaches
+        return (light.clamp(min=0) + toe).sqrt() + 1.5 * light.clamp(max=0)  # below black, a slope that still teaches
 
     # The border is left out because tiles lose theirs.
     errors = {

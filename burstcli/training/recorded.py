@@ -13,9 +13,10 @@ from burstcli.datasets import SID, BurstSR, Sample
 from burstcli.evaluation.aligned import align, aligned_l1
 from burstcli.evaluation.interpolation import interpolate_frame
 from burstcli.frame import Camera
+from burstcli.models.layers import mix_colours
 from burstcli.models.registered import Registered
 from burstcli.progress import Progress
-from burstcli.simulation.colour import libraw_curve, mix_colours, render
+from burstcli.simulation.colour import libraw_curve, render
 from burstcli.training.front_end import registered_inputs
 from burstcli.training.lesson import MOST_HELD_OUT, Lesson, Shown
 from burstcli.training.losses import clamped_l1
@@ -63,7 +64,7 @@ class RecordedCourse:
 
     def _stacked(self, samples: list[Sample]) -> Crops:
         cameras = [sample.camera or Camera() for sample in samples]
-        matrices = np.stack([camera.camera_to_srgb * camera.white_balance for camera in cameras], dtype=np.float32)
+        matrices = np.stack([camera.sensor_to_srgb for camera in cameras], dtype=np.float32)
         inputs = [] if self.paper else [registered_inputs(sample.frames, self.block) for sample in samples]
         return Crops(
             torch.stack([sample.frames for sample in samples]),

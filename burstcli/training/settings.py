@@ -56,6 +56,7 @@ def settle(options: TrainingOptions, description: Description, dataset: str, ite
     batch = options.batch or (1 if paper else BROAD_BATCH if broad and team.device.type == "cuda" else SMALL_BATCH)
     bursts = (options.epochs or PAPER_EPOCHS[experiment]) * (SID_PATCHES if dataset == "sid" else items)
     steps = options.steps or (BROAD_STEPS if broad and not options.epochs else math.ceil(bursts / (batch * team.size)))
+    fine_tuning = options.weights and options.recipe != "polish"
     return Settings(
         task=options.task,
         dataset=dataset,
@@ -65,7 +66,7 @@ def settle(options: TrainingOptions, description: Description, dataset: str, ite
         steps=steps,
         batch=batch,
         side=options.side or (BROAD_SIDE if broad else PAPER_SIDES[experiment]),
-        rate=options.rate or (PAPER_RATE if paper else FINE_TUNING_RATE if options.weights else BROAD_RATE),
+        rate=options.rate or (PAPER_RATE if paper else FINE_TUNING_RATE if fine_tuning else BROAD_RATE),
         validate_every=options.validate_every or min(math.ceil(steps / 5), max(LONGEST_UNVALIDATED, steps // 500)),
         seed=options.seed,
         processes=team.size,

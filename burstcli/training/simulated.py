@@ -1,8 +1,9 @@
 """Training on photographs, through the simulator."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,11 @@ from burstcli.training.settings import Settings
 ENLARGING_SHARES = {1: 0.35, 2: 0.25, 4: 0.4}  # of the loss, by scale
 SAME_SIZE_SHARES = {1: 0.7, 2: 0.15, 4: 0.15}  # the weights still offer every scale
 PHOTOS_PER_DRAWING, MOST_DRAWINGS = 6, 2000
+ERRORS: dict[str, Callable[..., dict[int, Tensor]]] = {
+    "broad": viewed_errors,
+    "everyday": displayed_errors,
+    "polish": partial(displayed_errors, toe=0.002),
+}
 
 
 def split_photos(data: Path, held_out: Path | None) -> tuple[list[Path], list[Path]]:
@@ -40,9 +46,18 @@ def split_photos(data: Path, held_out: Path | None) -> tuple[list[Path], list[Pa
 def choose_recipe(description: Description, settings: Settings) -> BroadRecipe | simulation.Protocol:
     side, frames = settings.side, settings.frames
     if description.architecture != "paper":
-        largest = 2 if description.architecture == "fast" and settings.scale < 4 else 4  # its x4 is not learnt
-        dark, everyday = settings.task == "lowlight", settings.recipe == "everyday"
-        return BroadRecipe(description.input == "bayer", side, frames, largest, dark, everyday, description.block)
+        polish = settings.recipe == "polish"
+        learns_x4 = description.architecture == "compact" and not polish
+        return BroadRecipe(
+            bayer=description.input == "bayer",
+            side=side,
+            frames=frames,
+            oversampling=4 if learns_x4 or settings.scale == 4 else 2,
+            dark=settings.task == "lowlight",
+            everyday=settings.recipe != "broad",
+            block=description.block,
+            loose_colours=polish,
+        )
     if settings.task == "sr":
         return simulation.SyntheticBurst(settings.scale, side, frames)
     if settings.task == "lowlight":
@@ -50,15 +65,14 @@ def choose_recipe(description: Description, settings: Settings) -> BroadRecipe |
     return simulation.Denoising(description.input == "grey", None, side, frames)
 
 
-def broad_lesson(batch: BroadBatch, scale: int, everyday: bool) -> Lesson:
+def broad_lesson(batch: BroadBatch, scale: int, recipe: str) -> Lesson:
     shares = {
         s: share for s, share in (ENLARGING_SHARES if scale > 1 else SAME_SIZE_SHARES).items() if s in batch.targets
     }
-    errors = displayed_errors if everyday else viewed_errors
 
     def loss(pictures: list[Tensor]) -> Tensor:
         by_scale = dict(zip(shares, pictures, strict=True))
-        return viewed_loss(errors(by_scale, batch.targets, batch.camera_to_srgb), shares)
+        return viewed_loss(ERRORS[recipe](by_scale, batch.targets, batch.camera_to_srgb), shares)
 
     return Lesson(
         inputs=(batch.burst, batch.noise, batch.traits, tuple(shares)),
@@ -118,5 +132,5 @@ class SimulatedCourse:
     def prepare(self, material: Tensor, generator: torch.Generator) -> Lesson:
         batch = self.recipe.simulate(material.to(generator.device), generator)
         if isinstance(batch, BroadBatch):
-            return broad_lesson(batch, self.settings.scale, self.settings.recipe == "everyday")
+            return broad_lesson(batch, self.settings.scale, self.settings.recipe)
         return paper_lesson(batch, self.settings.scale, finished=self.settings.task == "lowlight")

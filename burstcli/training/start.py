@@ -1,14 +1,23 @@
 """The network that a run starts from: a new one, or weights to fine-tune."""
 
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from typing import Any
 
 import torch
 
 from burstcli.errors import BipnetError
 from burstcli.merging.engine import BUNDLED
+from burstcli.models.compact import CompactBIPNet, CompactConfig, PolishedBIPNet, PolishedConfig
 from burstcli.training.options import TrainingOptions
 from burstcli.training.run_folder import stored_identity
 from burstcli.weights import Network, build_network, describe, load_weights
+
+
+def seeded_network(architecture: str, config: Mapping[str, Any], seed: int) -> Network:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return build_network(architecture, config)
 
 
 def new_network(options: TrainingOptions) -> Network:
@@ -24,9 +33,17 @@ def new_network(options: TrainingOptions) -> Network:
     else:
         config = {"planes": 12} if options.rgb else {}
         config |= {"slots": 3} if options.rgb and architecture == "compact" else {}  # RGB needs no interleaving
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(options.seed)
-        return build_network(architecture, {**config, **options.config})
+    return seeded_network(architecture, {**config, **options.config}, options.seed)
+
+
+def for_polishing(network: Network, options: TrainingOptions) -> Network:
+    """The network with a polisher, new unless it has one, and with all else frozen."""
+    if options.weights is None or not isinstance(network, CompactBIPNet):
+        raise BipnetError("--recipe polish needs --weights of a trained compact network")
+    polished = seeded_network("compact", asdict(PolishedConfig(**asdict(network.config))), options.seed)
+    polished.load_state_dict(network.state_dict(), strict=False)
+    polished.requires_grad_(False).get_submodule("polish").requires_grad_(True)
+    return polished
 
 
 def starting_network(options: TrainingOptions) -> Network:
@@ -40,6 +57,10 @@ def starting_network(options: TrainingOptions) -> Network:
         network = load_weights(BUNDLED / f"{bundled[options.weights]}.safetensors").network
     else:
         network = load_weights(options.weights).network
+    if isinstance(network, PolishedBIPNet) and begun and "polish_widths" not in begun:  # from earlier bundled weights
+        network = CompactBIPNet(CompactConfig(*(getattr(network.config, each.name) for each in fields(CompactConfig))))
+    if options.recipe == "polish":
+        network = for_polishing(network, options)
 
     description = describe(network)
     subject = f"{options.weights}: this network" if options.weights else f"the {description.architecture} network"

@@ -13,6 +13,7 @@ from burstcli.merging.engine import BUNDLED, open_weights
 from burstcli.merging.onnx_engine import OnnxEngine
 from burstcli.merging.torch_engine import TorchEngine
 from burstcli.models.paper import PaperBIPNet
+from burstcli.models.traits import camera_traits
 from burstcli.registration.sampling import Samples
 from burstcli.scene import Patch, Window
 from burstcli.weights import load_weights, save_weights
@@ -25,7 +26,11 @@ def random_tile(planes, block=1, frames=5):
     values = rng.normal(0.3, 0.03, (frames, planes, 24, 36)).astype(np.float32)
     phase = rng.uniform(-0.5, 0.5, (frames, 2, 1, 1)).astype(np.float32) * np.ones(blocks, np.float32)
     samples = Samples(values, values, phase, (rng.random((frames, 1, *blocks)) > 0.1).astype(np.float32))
-    return samples, np.full((frames, 2), 7e-4, np.float32), np.array([0.2, 1, 1, 0], np.float32)
+    return (
+        samples,
+        np.full((frames, 2), 7e-4, np.float32),
+        camera_traits(0.45, True, True, to_srgb=np.diag([2, 1, 1.5])),
+    )
 
 
 @pytest.mark.parametrize("scale", [1, 2, 4])

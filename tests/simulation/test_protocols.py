@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from photo_folders import photo_batch
 
+from burstcli.models.layers import mix_colours
 from burstcli.models.registered import warp
 from burstcli.simulation import DENOISING_GAINS, Denoising, LowLight, SyntheticBurst, protocols, render
-from burstcli.simulation.colour import mix_colours
 from burstcli.simulation.motion import true_flow
 
 

@@ -126,6 +126,17 @@ def test_bundled_weights_are_fine_tuned_by_name(small, tmp_path):
     assert result.history[0].psnr > result.history[0].interpolation_psnr + 3
 
 
+def test_polishing_trains_only_the_polisher_and_resumes(small, tmp_path):
+    first = train(small("compact"))
+    options = small("compact", config={}, weights=first.weights, recipe="polish", output=tmp_path / "polished")
+    train(options)
+    before, after = load_weights(first.weights).network.state_dict(), state(options.output)
+    assert all(torch.equal(tensor, after[f"network/{name}"]) for name, tensor in before.items())
+    (_, start, _), (_, end, _) = log(options.output)
+    assert end != start and "network/polish.head.weight" in after
+    assert len(train(replace(options, resume=True)).history) == 2
+
+
 def test_existing_folders_are_never_replaced(small, tmp_path):
     options = small()
     train(options)
@@ -166,6 +177,8 @@ def test_existing_folders_are_never_replaced(small, tmp_path):
         ({"weights": "bayer"}, "bring their own configuration"),
         ({"weights": "bayer", "config": {}}, "is for compact, but --arch asks for fast"),
         ({"weights": "nowhere.safetensors", "config": {}}, "cannot be read"),
+        ({"arch": "compact", "recipe": "polish"}, "needs --weights of a trained compact"),
+        ({"weights": "fast", "config": {}, "recipe": "polish"}, "needs --weights of a trained compact"),
         ({"dataset": "sid"}, "is for --task lowlight"),
         ({"dataset": "burstsr"}, "holds no BurstSR"),
     ],

@@ -11,3 +11,8 @@ class CompactConfig:
     slots: int = 5  # per axis; an odd count interleaves the four Bayer planes
     widths: tuple[int, int, int] = (80, 128, 192)
     up_width: int = 48
+
+
+@dataclass(frozen=True)
+class PolishedConfig(CompactConfig):
+    polish_widths: tuple[int, int, int] = (24, 32, 48)

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from burstcli.models.layers import blur, conv, double, slopes
 from burstcli.models.planes import colour_means, demosaic_taps
 from burstcli.models.registered import Registered, Restored, Restorer
+from burstcli.models.traits import SENSOR_TRAITS
 
 CUES = 12
 
@@ -144,7 +145,7 @@ class FirstFastBIPNet(Restorer):
         unit = unit * 12
         finer = [part * unit for part in (*bends, centre[:, :1] * tilt_x + centre[:, 1:] * tilt_y)]
         energy = torch.cat([(part * part).mean(1, keepdim=True) for part in (detail, tilts)], 1)
-        softness, clipped, processed, _ = camera[:, :, None, None].split(1, 1)
+        softness, clipped, processed, _ = camera[:, :SENSOR_TRAITS, None, None].split(1, 1)
         frames_used, one = 1 / power.sum(1), torch.ones_like(shot)
         cues = [
             torch.log(snr + 1) / 2 - 1,

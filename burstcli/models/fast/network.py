@@ -15,6 +15,7 @@ from burstcli.models.fast.fusion import FIT_CUES, TERMS, Blocks, Fused, PseudoBu
 from burstcli.models.layers import conv, double, nhwc, shuffle
 from burstcli.models.planes import colour_means
 from burstcli.models.registered import Registered, Restored, Restorer
+from burstcli.models.traits import SENSOR_TRAITS
 
 
 @dataclass(frozen=True)
@@ -178,4 +179,4 @@ class FastBIPNet(Restorer):
     def restore(self, burst: Registered, noise: Tensor, camera: Tensor, scales: tuple[int, ...]) -> Restored:
         """`phase` and `valid` hold one value per block, and `smooth` is not read."""
         blocks = Blocks.of(burst.samples.permute(0, 1, 3, 4, 2), burst.phase, burst.valid)
-        return self.restore_blocks(blocks, noise, camera, scales)
+        return self.restore_blocks(blocks, noise, camera[:, :SENSOR_TRAITS], scales)

@@ -13,7 +13,7 @@ from burstcli.simulation.broad.action import draw_action, film
 from burstcli.simulation.broad.plan import MARGIN_PX, Plan
 from burstcli.simulation.broad.processing import process
 from burstcli.simulation.broad.report import register, reported_flow
-from burstcli.simulation.broad.scene import make_scene
+from burstcli.simulation.broad.scene import make_scene, misstate_colours
 from burstcli.simulation.broad.sensor import draw_sensor, expose
 from burstcli.simulation.dice import Dice, wide
 from burstcli.simulation.lens import box_mean, through_lens
@@ -24,7 +24,7 @@ class BroadBatch(NamedTuple):
 
     burst: Registered
     noise: Tensor  # (B, T, 2) shot and read, as an estimate would give them
-    traits: Tensor  # (B, 4) as `camera_traits` gives them
+    traits: Tensor  # (B, 13) as `camera_traits` gives them
     targets: dict[int, Tensor]  # by scale s: (B, 3, 2sH, 2sW) linear camera RGB
     camera_to_srgb: Tensor  # (B, 3, 3) white balance included
 
@@ -45,6 +45,7 @@ class BroadRecipe:
     dark: bool = False  # only noisy sensors
     everyday: bool = False  # see `Plan`
     block: int = 1  # see `Description`
+    loose_colours: bool = False  # see `misstate_colours`
 
     @property
     def photo_px(self) -> int:
@@ -83,6 +84,9 @@ class BroadRecipe:
         signal = targets[1].clamp(max=1).mean((1, 2, 3)) + 1e-4
         flow = reported_flow(action, (noise[:, 0, 0] * signal + noise[:, 0, 1]).sqrt() / signal, plan)
         misjudged = ((0.2 * dice.normal(1, 1) + 0.15 * dice.normal(1, 2)) * wide(~plan.plain, 3)).exp()
-        traits = torch.stack([softness(blur_px), sensor.clipped, plan.processed, plan.grey], 1)
+        if self.loose_colours:
+            camera_to_srgb = misstate_colours(camera_to_srgb, plan)
+        flags = sensor.clipped, plan.processed, plan.grey
+        traits = torch.column_stack([softness(blur_px), *flags, camera_to_srgb.flatten(1)])
         burst = register(frames, burnt, flow, plan, self.block)
         return BroadBatch(burst, noise * misjudged, traits, targets, camera_to_srgb)

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from burstcli.models.layers import mix_colours
 from burstcli.simulation import colour
 from burstcli.simulation.broad.plan import Plan
 from burstcli.simulation.dice import change_some, wide
@@ -70,6 +71,16 @@ def draw_camera(plan: Plan) -> tuple[Tensor, Tensor]:
     return matrix / matrix.sum(2, keepdim=True), dice.uniform(0.6, 1.0, 1) / torch.where(balanced, 1.0, cast)
 
 
+def misstate_colours(camera_to_srgb: Tensor, plan: Plan) -> Tensor:
+    """As real files develop: with a cast, with colours outside sRGB, or, if RGB, with no colour matrix at all."""
+    dice, eye = plan.dice, torch.eye(3, device=plan.dice.device)
+    cast = (dice.normal(1, 3) * dice.log_uniform(0.03, 0.4, 1, 1) * dice.chance(0.5, 1, 1)).exp()
+    excess = dice.uniform(0, 0.7, 1, 1) * dice.chance(0.2, 1, 1)
+    stated = (eye + excess * (eye - 1 / 3)) @ camera_to_srgb * cast
+    unstated = plan.grey | dice.chance(0.0 if plan.bayer else 0.12)
+    return torch.where(wide(unstated, 3), eye * camera_to_srgb.sum(2)[:, 1:2, None], stated)
+
+
 def add_lights(scene: Tensor, centres: Tensor, half_sizes: Tensor, light: Tensor) -> Tensor:
     """Adds L rounded boxes: `centres` and `half_sizes` (B, L, 2) in scene pixels, `light` (B, L, 3)."""
     line = torch.arange(scene.shape[-1], device=scene.device)
@@ -112,7 +123,7 @@ def make_scene(photos: Tensor, plan: Plan) -> tuple[Tensor, Tensor]:
     bleached = (plan.plain | dice.chance(0.2)) & plan.bayer
     at_once = torch.where(bleached[:, None], 1.0, gains)[:, :, None]
     change_some(plan.sometimes(0.25) & ~bleached, boost_highlights, scene, dice.log_uniform(1, 20))
-    scene = colour.mix_colours(at_once * torch.where(grey, matrix.mean(1, keepdim=True), matrix), scene)
+    scene = mix_colours(at_once * torch.where(grey, matrix.mean(1, keepdim=True), matrix), scene)
     change_some(bleached, colour.dim_sparing_highlights, scene, gains)
     light_up(scene, gains, plan)
     to_camera = gains[:, :, None] * torch.where(grey, torch.eye(3, device=dice.device), matrix)

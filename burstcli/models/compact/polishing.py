@@ -1,0 +1,128 @@
+"""A last, small stage that sees the merged picture in sRGB, as its viewer will.
+
+The stages before it know no camera. Behind a colour matrix their errors push dark and saturated pixels below black,
+which shows as coloured specks. Its corrections are in units of the local error, so a clean picture stays as it is.
+"""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from burstcli.models.compact.config import CONTEXT, PolishedConfig
+from burstcli.models.layers import blur, conv, double, mix_colours, nhwc, squash
+from burstcli.models.planes import BAYER_SITES
+from burstcli.models.traits import colour_matrix
+
+HINTS = 16  # channels read from the fused features
+CONTRAST_SHARE = 0.1  # of the local contrast counts as error, beside the noise
+LARGEST_LIFT = 4  # times the local error: a colour further below black is real, and outside sRGB
+
+
+class Draft(NamedTuple):
+    """What the first three stages leave."""
+
+    pictures: dict[int, Tensor]  # by scale, up to the largest that is wanted
+    mean: Tensor  # (B, P, H, W)
+    frames_used: Tensor  # (B, 1, H, W)
+    sigma: Tensor  # (B, 1, H, W) the noise of `mean`
+    features: Tensor
+    context: Tensor
+
+
+class GatedBlock(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.spread, self.mix = conv(width, width, bias=True, gain=1.2), conv(width // 2, width, 1, gain=0.6)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.mix(F.glu(self.spread(x), 1))
+
+
+class Level(nn.Module):
+    """A coarser level of the U-Net, which is also shown its own band of the picture's colours."""
+
+    def __init__(self, outer: int, width: int, inner: "Level | None" = None) -> None:
+        super().__init__()
+        self.down, self.band = conv(outer, width, 2, stride=2), conv(3, width, 1, gain=0.5)
+        self.encode, self.inner, self.decode = GatedBlock(width), inner, GatedBlock(width)
+        self.up = conv(width, 4 * outer, 1, gain=0.3)
+
+    def forward(self, x: Tensor, cells: Tensor, unit: Tensor) -> Tensor:
+        cells, unit = F.avg_pool2d(cells, 2), F.avg_pool2d(unit, 2)
+        y = self.encode(self.down(x) + self.band(squash((cells - blur(cells)) / unit)))
+        if self.inner is not None:
+            y = self.inner(y, cells, unit)
+        return x + F.pixel_shuffle(self.up(self.decode(y)), 2)
+
+
+def lift(light: Tensor, softness: Tensor, share: Tensor) -> Tensor:
+    """What to add to `light` for a soft floor at black. All are in units of the local error."""
+    below = softness * F.softplus((-light / softness).clamp(min=-20))  # the floor keeps slow denormal numbers out
+    return share * LARGEST_LIFT * torch.tanh(below / LARGEST_LIFT)
+
+
+def without_tint(step: Tensor) -> Tensor:
+    """Takes out the mean over some 16 pixels, so that no flat colour changes."""
+    return step - F.interpolate(blur(F.avg_pool2d(step, 8)), scale_factor=8, mode="bilinear")
+
+
+class Polisher(nn.Module):
+    def __init__(self, config: PolishedConfig) -> None:
+        super().__init__()
+        fine, middle, coarse = config.polish_widths
+        self.hints = conv(config.widths[0], HINTS, 1, gain=0.3)
+        self.embed = conv(29 + config.planes + HINTS + CONTEXT, fine, 1, bias=True)
+        self.encode, self.decode = GatedBlock(fine), GatedBlock(fine)
+        self.coarser = Level(fine, middle, Level(middle, coarse))
+        self.head, self.detail = conv(fine, 12 + 6, 1, bias=True, gain=0.01), conv(fine, 48, 1, gain=0.01)
+
+    def look(self, draft: Draft, light: Tensor) -> tuple[Tensor, Tensor]:
+        """Features of the x1 picture, whose sRGB is `light`, and the size (B, 1, H, W) of its errors."""
+        cells = F.avg_pool2d(light, 2)
+        low = blur(cells)
+        fine = F.pixel_unshuffle(light - double(low), 2)
+        contrast = blur(fine.square().mean(1, keepdim=True))
+        unit = (draft.sigma.square() + CONTRAST_SHARE**2 * contrast).sqrt().detach()
+        sites = F.pixel_unshuffle(draft.pictures[1], 2)
+        removed = draft.mean - (sites[:, BAYER_SITES] if draft.mean.shape[1] == 4 else sites)
+        colour = low.clamp(min=0) + unit
+        cues = [
+            squash(fine / unit) / 2,
+            torch.asinh(F.pixel_unshuffle(light, 2) * (2 / unit)) / 2 - 1,
+            2 * (colour / colour.mean(1, keepdim=True) - 1),
+            torch.log(unit / draft.sigma),
+            draft.frames_used.clamp(max=14).log() / 2 - 0.5,
+            squash(removed / draft.sigma),
+            squash(self.hints(draft.features) / unit) / 2,
+            draft.context,
+        ]
+        x = self.encode(self.embed(nhwc(torch.cat(cues, 1))))
+        return self.decode(self.coarser(x, cells, unit)), unit
+
+    def forward(self, draft: Draft, camera: Tensor, scales: tuple[int, ...]) -> list[Tensor]:
+        """x4 takes the correction of x2."""
+        to_srgb = colour_matrix(camera)
+        light = mix_colours(to_srgb, draft.pictures[1])
+        x, unit = self.look(draft, light)
+        steps, softness, share = self.head(x).float().contiguous().split([12, 3, 3], 1)
+        step = without_tint(F.pixel_shuffle(steps, 2) / 2)
+        guides = double(torch.cat([unit, (2 * softness - 2).clamp(-6, 1).exp(), torch.sigmoid(1 + 3 * share)], 1))
+
+        def correction(light: Tensor, step: Tensor, guides: Tensor) -> Tensor:
+            unit, softness, share = guides.split([1, 3, 3], 1)
+            return mix_colours(to_srgb.inverse(), (step + lift(light / unit + step, softness, share)) * unit)
+
+        corrections = {}
+        if 1 in scales:
+            corrections[1] = correction(light, step, guides)
+        if max(scales) > 1:
+            detail = self.detail(x).float().contiguous().unflatten(1, (3, 16))
+            step = double(step) + F.pixel_shuffle((detail - detail.mean(2, keepdim=True)).flatten(1, 2), 4) / 2
+            corrections[2] = correction(mix_colours(to_srgb, draft.pictures[2]), step, double(guides))
+        if max(scales) > 2:
+            corrections[4] = double(corrections[2])
+        # No Bayer sensor sees sRGB. If one seems to, its colours were not stated, and guessing does harm.
+        stated = (to_srgb != torch.eye(3, device=x.device)).flatten(1).any(1) | (draft.mean.shape[1] > 4)
+        return [draft.pictures[scale].addcmul(corrections[scale], stated.view(-1, 1, 1, 1)) for scale in scales]
