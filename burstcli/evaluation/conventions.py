@@ -40,7 +40,7 @@ def _rendered(sample: Sample) -> View:
         means = truth.mean(1) + 1e-6
         matrix = torch.diag(means[1] / means)
     else:
-        matrix = torch.tensor(sample.camera.camera_to_srgb * np.array(sample.camera.white_balance)).float()
+        matrix = torch.tensor(sample.camera.sensor_to_srgb).float()
     light = matrix @ truth
     # As bright as can be without clipping the highlights, or lifting the mean above middle grey.
     white = max(float(np.quantile(light.amax(0).numpy(), 0.995)), float(light.mean()) / _MIDDLE_GREY, 1e-6)

@@ -86,6 +86,11 @@ def mix_colours(matrix: Tensor, picture: Tensor) -> Tensor:
         return (matrix @ picture.flatten(2)).view(picture.shape)
 
 
+def at_own_brightness(matrix: Tensor) -> Tensor:
+    """A colour matrix (B, 3, 3), scaled to keep the frames' own brightness."""
+    return matrix / matrix.sum(2).abs().mean(1)[:, None, None]
+
+
 def effective_frames(weight: Tensor) -> Tensor:
     """(B, T, ...) -> (B, ...): how many equal frames a weighted mean is worth."""
     return weight.sum(1).square() / weight.square().sum(1)

@@ -6,18 +6,12 @@ import numpy as np
 
 BLUR_RANGE_PX = (0.16, 0.8)  # what the bundled weights were trained on
 SENSOR_TRAITS = 4  # the nine after them are the colour matrix
-WORST_CONDITION = 30  # of a colour matrix; real cameras stay under 15, even by candlelight
+WORST_CONDITION = 30  # of a colour matrix, which the polisher inverts
 
 
 def softness(blur_px: Any) -> Any:
     """The first trait, of a number or a tensor."""
     return (blur_px - 0.4) * 4
-
-
-def colour_matrix(traits: Any) -> Any:
-    """(B, 3, 3) of a batch of traits, scaled to keep the frames' own brightness."""
-    matrix = traits[:, SENSOR_TRAITS:].reshape(-1, 3, 3)
-    return matrix / abs(matrix.sum(2)).mean(1)[:, None, None]
 
 
 def camera_traits(

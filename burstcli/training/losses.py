@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from burstcli.models.layers import blur, mix_colours
+from burstcli.models.layers import at_own_brightness, blur, mix_colours
 
 GRID_WEIGHT = 20
 DEVELOPED_SHARE = 0.5  # of the error is measured after white balance and the colour matrix
@@ -34,7 +34,7 @@ def viewed_errors(
     light = blur(F.avg_pool2d(compressed(targets[1]).mean(1, keepdim=True).clamp(0, 1), 4))
     level = light.mean((1, 2, 3), keepdim=True) + 1e-4
     weight = torch.rsqrt(light / level + 0.1) / level
-    develop = camera_to_srgb / camera_to_srgb.sum(2).abs().mean(1)[:, None, None]  # at the frames' own brightness
+    develop = at_own_brightness(camera_to_srgb)
 
     errors = {}
     for scale, picture in pictures.items():

@@ -1,14 +1,14 @@
 """The network that a run starts from: a new one, or weights to fine-tune."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import Any
 
 import torch
 
 from burstcli.errors import BipnetError
 from burstcli.merging.engine import BUNDLED
-from burstcli.models.compact import CompactBIPNet, CompactConfig, PolishedBIPNet, PolishedConfig
+from burstcli.models.compact import CompactBIPNet, PolishedBIPNet, PolishedConfig
 from burstcli.training.options import TrainingOptions
 from burstcli.training.run_folder import stored_identity
 from burstcli.weights import Network, build_network, describe, load_weights
@@ -58,7 +58,7 @@ def starting_network(options: TrainingOptions) -> Network:
     else:
         network = load_weights(options.weights).network
     if isinstance(network, PolishedBIPNet) and begun and "polish_widths" not in begun:  # from earlier bundled weights
-        network = CompactBIPNet(CompactConfig(*(getattr(network.config, each.name) for each in fields(CompactConfig))))
+        network = build_network("compact", {k: v for k, v in asdict(network.config).items() if k != "polish_widths"})
     if options.recipe == "polish":
         network = for_polishing(network, options)
 

@@ -11,9 +11,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from burstcli.models.compact.config import CONTEXT, PolishedConfig
-from burstcli.models.layers import blur, conv, double, mix_colours, nhwc, squash
+from burstcli.models.layers import at_own_brightness, blur, conv, double, mix_colours, nhwc, squash
+from burstcli.models.levels import Level, coarse_bands
 from burstcli.models.planes import BAYER_SITES
-from burstcli.models.traits import colour_matrix
+from burstcli.models.traits import SENSOR_TRAITS
 
 HINTS = 16  # channels read from the fused features
 CONTRAST_SHARE = 0.1  # of the local contrast counts as error, beside the noise
@@ -40,23 +41,6 @@ class GatedBlock(nn.Module):
         return x + self.mix(F.glu(self.spread(x), 1))
 
 
-class Level(nn.Module):
-    """A coarser level of the U-Net, which is also shown its own band of the picture's colours."""
-
-    def __init__(self, outer: int, width: int, inner: "Level | None" = None) -> None:
-        super().__init__()
-        self.down, self.band = conv(outer, width, 2, stride=2), conv(3, width, 1, gain=0.5)
-        self.encode, self.inner, self.decode = GatedBlock(width), inner, GatedBlock(width)
-        self.up = conv(width, 4 * outer, 1, gain=0.3)
-
-    def forward(self, x: Tensor, cells: Tensor, unit: Tensor) -> Tensor:
-        cells, unit = F.avg_pool2d(cells, 2), F.avg_pool2d(unit, 2)
-        y = self.encode(self.down(x) + self.band(squash((cells - blur(cells)) / unit)))
-        if self.inner is not None:
-            y = self.inner(y, cells, unit)
-        return x + F.pixel_shuffle(self.up(self.decode(y)), 2)
-
-
 def lift(light: Tensor, softness: Tensor, share: Tensor) -> Tensor:
     """What to add to `light` for a soft floor at black. All are in units of the local error."""
     below = softness * F.softplus((-light / softness).clamp(min=-20))  # the floor keeps slow denormal numbers out
@@ -75,7 +59,7 @@ class Polisher(nn.Module):
         self.hints = conv(config.widths[0], HINTS, 1, gain=0.3)
         self.embed = conv(29 + config.planes + HINTS + CONTEXT, fine, 1, bias=True)
         self.encode, self.decode = GatedBlock(fine), GatedBlock(fine)
-        self.coarser = Level(fine, middle, Level(middle, coarse))
+        self.coarser = Level(GatedBlock, fine, middle, Level(GatedBlock, middle, coarse))
         self.head, self.detail = conv(fine, 12 + 6, 1, bias=True, gain=0.01), conv(fine, 48, 1, gain=0.01)
 
     def look(self, draft: Draft, light: Tensor) -> tuple[Tensor, Tensor]:
@@ -99,11 +83,15 @@ class Polisher(nn.Module):
             draft.context,
         ]
         x = self.encode(self.embed(nhwc(torch.cat(cues, 1))))
-        return self.decode(self.coarser(x, cells, unit)), unit
+        return self.decode(self.coarser(x, *map(squash, coarse_bands(cells, unit)))), unit
 
     def forward(self, draft: Draft, camera: Tensor, scales: tuple[int, ...]) -> list[Tensor]:
         """x4 takes the correction of x2."""
-        to_srgb = colour_matrix(camera)
+        to_srgb = at_own_brightness(camera[:, SENSOR_TRAITS:].reshape(-1, 3, 3))
+        # No Bayer sensor sees sRGB. If one seems to, its colours were not stated, and guessing does harm.
+        stated = (to_srgb != torch.eye(3, device=camera.device)).flatten(1).any(1) | (draft.mean.shape[1] > 4)
+        if not (self.training or stated.any()):  # in training, every step needs its gradients
+            return [draft.pictures[scale] for scale in scales]
         light = mix_colours(to_srgb, draft.pictures[1])
         x, unit = self.look(draft, light)
         steps, softness, share = self.head(x).float().contiguous().split([12, 3, 3], 1)
@@ -123,6 +111,4 @@ class Polisher(nn.Module):
             corrections[2] = correction(mix_colours(to_srgb, draft.pictures[2]), step, double(guides))
         if max(scales) > 2:
             corrections[4] = double(corrections[2])
-        # No Bayer sensor sees sRGB. If one seems to, its colours were not stated, and guessing does harm.
-        stated = (to_srgb != torch.eye(3, device=x.device)).flatten(1).any(1) | (draft.mean.shape[1] > 4)
         return [draft.pictures[scale].addcmul(corrections[scale], stated.view(-1, 1, 1, 1)) for scale in scales]

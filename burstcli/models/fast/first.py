@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from burstcli.models.layers import blur, conv, double, slopes
+from burstcli.models.levels import Level, coarse_bands
 from burstcli.models.planes import colour_means, demosaic_taps
 from burstcli.models.registered import Registered, Restored, Restorer
 from burstcli.models.traits import SENSOR_TRAITS
@@ -66,23 +67,6 @@ class Block(nn.Module):
         return x + self.mix(F.relu(self.spread(x)))
 
 
-class Level(nn.Module):
-    """A coarser level of the U-Net. It is also given its own band of the mean, which finer levels hardly see."""
-
-    def __init__(self, outer: int, width: int, inner: "Level | None" = None) -> None:
-        super().__init__()
-        self.down, self.band = conv(outer, width, 2, stride=2), conv(3, width, 1, gain=0.5)
-        self.encode, self.inner, self.decode = Block(width), inner, Block(width)
-        self.up = conv(width, 4 * outer, 1, gain=0.3)
-
-    def forward(self, x: Tensor, mean: Tensor, sigma: Tensor) -> Tensor:
-        mean, sigma = F.avg_pool2d(mean, 2), F.avg_pool2d(sigma, 2) / 2
-        y = self.encode(self.down(x) + self.band((mean - blur(mean)) / (2 * sigma)))
-        if self.inner is not None:
-            y = self.inner(y, mean, sigma)
-        return x + F.pixel_shuffle(self.up(self.decode(y)), 2)
-
-
 class FirstFastBIPNet(Restorer):
     to_colours: Tensor
     demosaic: Tensor
@@ -96,7 +80,7 @@ class FirstFastBIPNet(Restorer):
         self.sense = nn.Sequential(conv(CUES, 16, 1, bias=True), nn.ReLU())
         self.gate, self.offset = conv(16, fine, 1, bias=True, gain=0.3), conv(16, fine, 1, gain=0.3)
         self.decode = Block(fine)
-        self.coarser = Level(fine, middle, Level(middle, coarse))
+        self.coarser = Level(Block, fine, middle, Level(Block, middle, coarse))
         self.head, self.detail = conv(fine, 12, gain=0.1), conv(fine, 48, 1, gain=0.03)
         self.register_buffer("to_colours", colour_means(config.planes)[..., None, None], persistent=False)
         self.register_buffer("demosaic", demosaic_taps(config.planes), persistent=False)
@@ -166,7 +150,8 @@ class FirstFastBIPNet(Restorer):
             colours = F.conv2d(mean, self.to_colours)
         context = self.sense(cues)
         x = self.embed(signals) * (1 + self.gate(context)) + self.offset(context)
-        x = self.decode(self.coarser(x, colours, sigma))
+        middle, coarse = coarse_bands(colours, sigma)
+        x = self.decode(self.coarser(x, middle, 2 * coarse))  # each level has half the noise of the one before
 
         def in_signal_units(correction: Tensor) -> Tensor:
             return (correction.unflatten(1, (3, -1)) * sigma[:, :, None]).flatten(1, 2)
