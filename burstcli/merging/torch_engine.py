@@ -7,7 +7,7 @@ import psutil
 import torch
 from torch import Tensor
 
-from burstcli.devices import choose_device, has_bf16
+from burstcli.devices import choose_device, has_bf16, is_out_of_memory
 from burstcli.merging.engine import Tile
 from burstcli.models.planes import BAYER_SITES, demosaic
 from burstcli.models.registered import Registered, Restored, Restorer
@@ -47,7 +47,7 @@ class TorchEngine:
                     restored = self._run_paper(parts[0], noises)
                 return Tile(*(x[0].float().cpu().numpy() for x in (restored.pictures[0], *restored[1:])))
         except RuntimeError as error:
-            if isinstance(error, torch.OutOfMemoryError) or "memory" in str(error):
+            if is_out_of_memory(error):
                 raise MemoryError(str(error)) from error
             raise
         finally:

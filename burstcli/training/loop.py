@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from burstcli.devices import has_bf16
+from burstcli.devices import has_bf16, is_out_of_memory
 from burstcli.errors import BipnetError
 from burstcli.parallel import core_count, threaded_map
 from burstcli.progress import Progress, silent
@@ -151,6 +151,8 @@ def train(
                 if not run.standing.history:
                     report(run.review())
             run.finish(shared, progress, report)
-    except torch.OutOfMemoryError as error:
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
         raise BipnetError(f"{team.device} ran out of memory: lower --batch or --side, in a new folder") from error
     return TrainingResult(run.folder.best, run.standing.history) if team.leads else None

@@ -97,10 +97,12 @@ class Polisher(nn.Module):
         steps, softness, share = self.head(x).float().contiguous().split([12, 3, 3], 1)
         step = without_tint(F.pixel_shuffle(steps, 2) / 2)
         guides = double(torch.cat([unit, (2 * softness - 2).clamp(-6, 1).exp(), torch.sigmoid(1 + 3 * share)], 1))
+        # CUDA's solver loads on first use, and fails if two tiles' threads get there at once (PyTorch issue 90613).
+        to_camera = to_srgb.cpu().inverse().to(to_srgb.device)
 
         def correction(light: Tensor, step: Tensor, guides: Tensor) -> Tensor:
             unit, softness, share = guides.split([1, 3, 3], 1)
-            return mix_colours(to_srgb.inverse(), (step + lift(light / unit + step, softness, share)) * unit)
+            return mix_colours(to_camera, (step + lift(light / unit + step, softness, share)) * unit)
 
         corrections = {}
         if 1 in scales:

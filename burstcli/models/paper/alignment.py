@@ -2,13 +2,14 @@
 
 import torch
 from torch import Tensor, nn
-from torchvision.ops import DeformConv2d
+from torchvision.ops import DeformConv2d, deform_conv2d
 
 from burstcli.models.layers import conv
 from burstcli.models.paper.blocks import BRANCH_GAIN, feature_processing
 from burstcli.models.paper.config import PaperConfig
 
 TAPS = 9
+DEFORMING_DEVICES = ("cpu", "cuda")  # on MPS, torchvision has no backward pass, and before 0.23 no forward one
 
 
 class DeformableLayer(nn.Module):
@@ -27,7 +28,11 @@ class DeformableLayer(nn.Module):
         steering = self.steer(guide)
         offsets, logits = steering.tensor_split([steering.shape[1] * 2 // 3], 1)
         # torchvision crashes the process on NaN offsets, which a diverging run produces.
-        return self.deform(x, offsets.nan_to_num(0, 0, 0), logits.sigmoid())
+        offsets, mask = offsets.nan_to_num(0, 0, 0), logits.sigmoid()
+        if x.device.type in DEFORMING_DEVICES:
+            return self.deform(x, offsets, mask)
+        operands = (part.cpu() for part in (x, offsets, self.deform.weight, self.deform.bias))
+        return deform_conv2d(*operands, padding=self.deform.padding, mask=mask.cpu()).to(x.device)
 
 
 class DeformableAlignment(nn.Module):
