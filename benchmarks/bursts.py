@@ -1,5 +1,6 @@
 """Simulated bursts of any size, made quickly: one periodic megapixel is shot, and then repeated."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -16,13 +17,14 @@ LIGHT = 0.8
 CAMERA = Camera("bipnet", "Benchmark")
 
 
-def shoot(frames: int, layout: str = "RGGB", seed: int = 0, side: int = SIDE) -> ShotBurst:
+def shoot(frames: int, layout: str = "RGGB", seed: int = 0, side: int = SIDE, smear_px: float = 0) -> ShotBurst:
     """Indoor noise, and handheld shifts without roll, which would break the repetition."""
     drawings = [draw_scene(4 * seed + index, side // 2) for index in range(4)]
     scene = (np.vstack([np.hstack(drawings[:2]), np.hstack(drawings[2:])]) / 255) ** 2.2
     wrapped = np.pad(scene, ((BORDER, BORDER), (BORDER, BORDER), (0, 0)), "wrap")
     how = Shoot(frames, shift_px=20, roll_deg=0, shot=4e-3, read=5e-5, light=LIGHT, layout=layout, seed=seed)
-    return shoot_burst(wrapped, how)
+    smears = np.random.default_rng(seed).normal(0, smear_px, (frames - 1, 2))
+    return shoot_burst(wrapped, replace(how, smears=((0, 0), *smears.tolist())))
 
 
 def repeated(image: np.ndarray, megapixels: int) -> np.ndarray:

@@ -94,6 +94,8 @@ def features(folder: Path, scratch: Path, megapixels: int, frames: int) -> Itera
     yield "sr x4, JPEG", ["sr", folder, "-o", scratch / "a.jpg", "--scale", 4]
     yield "lowlight", ["lowlight", folder, "-o", scratch / "a.png"]
     yield "denoise, 512-pixel crop", ["denoise", folder, "-o", scratch / "a.png", "--crop", "200,200,512,512"]
+    bursts.write_frames(scratch / "shaken", bursts.shoot(frames, smear_px=2), megapixels)
+    yield "denoise, shaken frames", ["denoise", scratch / "shaken", "-o", scratch / "a.png"]
     bursts.write_frames(scratch / "jpeg", bursts.shoot(frames, "rgb"), megapixels)
     yield "denoise, JPEG burst", ["denoise", scratch / "jpeg", "-o", scratch / "a.png"]
 

@@ -10,6 +10,7 @@ from burstcli.burst import PackedFrame
 from burstcli.calibration import Calibration, calibrate
 from burstcli.calibration.blur import measure_blur
 from burstcli.calibration.noise import Noise, believed, measured_noise, noise_by_frame
+from burstcli.calibration.shake import measure_shake
 from burstcli.calibration.survey import preview
 from burstcli.developing import sensor_window
 from burstcli.errors import BipnetError
@@ -17,6 +18,7 @@ from burstcli.merging.engine import Engine, choose_engine
 from burstcli.merging.lights import Knees
 from burstcli.merging.merger import Merger
 from burstcli.merging.restoring import Restoring
+from burstcli.merging.steadying import Steadying
 from burstcli.merging.texture import texture_share
 from burstcli.merging.tiling import GRID, tile_side
 from burstcli.merging.views import choose_views
@@ -120,10 +122,11 @@ def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -
     ours = description.architecture != "paper"
     brightening = float(np.clip(BRIGHTENED_MEAN / max(found.overview.mean(), 1e-6), 1, 300))
     grey, to_srgb = reference.kind == "grey", reference.camera.sensor_to_srgb
+    noise = noise_by_frame(found.noise, found.frames)
     restoring = Restoring(
         engine=engine,
         kind=reference.kind,
-        noise=noise_by_frame(found.noise, found.frames) * np.float32(max(options.strength, 0.25) ** 2),
+        noise=noise * np.float32(max(options.strength, 0.25) ** 2),
         traits=camera_traits(blur_px, found.calibration.clipped, reference.processed, grey, to_srgb),
         scale=scale,
         texture=texture_share(options.strength, description.architecture),
@@ -135,7 +138,11 @@ def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -
     pixels = found.window.width * found.window.height // 4
     side = options.tile // 2 if options.tile else tile_side(engine, len(found.frames), pixels)
     views = choose_views(options.quality, any(options.view_shift_px))
-    return Merger(restoring, found.frames, flow, found.calibration.clip_level, side, views)
+    steadying = None
+    if ours and not any(options.view_shift_px):
+        shake = measure_shake(found.frames, flow, noise, found.calibration.clip_level)
+        steadying = Steadying.of(shake, reference.kind, noise, blur_px)
+    return Merger(restoring, found.frames, flow, found.calibration.clip_level, side, views, steadying)
 
 
 def make_scene(found: Analysis, scale: int, finished: bool) -> Scene:

@@ -8,14 +8,14 @@ import numpy as np
 
 from burstcli.burst import PackedFrame, block_mean
 from burstcli.errors import BipnetError
-from burstcli.merging.engine import Tile
 from burstcli.merging.restoring import Restoring
+from burstcli.merging.steadying import Steadying
 from burstcli.merging.tiling import FOOTPRINTS, GRID, LEAST_SIDE, blend, split
 from burstcli.merging.views import View
 from burstcli.parallel import threaded_map
 from burstcli.progress import Progress
 from burstcli.registration.flow import Flow
-from burstcli.registration.sampling import calm_overhang, gather, settle_clipping
+from burstcli.registration.sampling import Samples, calm_overhang, gather, settle_clipping
 from burstcli.scene import Patch, Window
 
 
@@ -28,7 +28,8 @@ class Merger:
     flow: Flow
     clip_level: float
     side: int  # of a tile; it shrinks if the device runs out of memory
-    views: Sequence[View]
+    views: Sequence[View]  # the plain one first
+    steadying: Steadying | None = None
     frames_used: np.ndarray = field(init=False)  # one value per GRID x GRID packed pixels, filled as tiles finish
 
     def __post_init__(self) -> None:
@@ -80,18 +81,21 @@ class Merger:
     def _tile(self, window: Window) -> np.ndarray:
         outer = window.grown(self._footprint.margin - self._footprint.feather, self._whole)
         outer = outer.widened(*self._least, self._whole)
-        tile = self._restore(outer, self.views[0])
+        samples = self._samples(outer, self.views[0])
+        tile = self.restoring(samples, outer, self.views[0])
         for view in self.views[1:]:
-            tile.picture[:] += self._restore(outer, view).picture
+            tile.picture[:] += self.restoring(self._samples(outer, view), outer, view).picture
         if len(self.views) > 1:
             tile.picture[:] /= len(self.views)
+        if self.steadying:
+            self.steadying.sharpen(tile.picture, samples.nearest[0])
 
         inner = window.seen_from(outer)
         self.frames_used[window.times(1 / GRID).slices] = block_mean(tile.frames_used[0][inner.slices], GRID)
         channels = [channel[inner.times(2 * self.scale).slices] for channel in tile.picture]
         return cv2.merge([np.mean(channels, 0)] * 3 if self.frames[0].kind == "grey" else channels)
 
-    def _restore(self, window: Window, view: View) -> Tile:
+    def _samples(self, window: Window, view: View) -> Samples:
         architecture = self.engine.description.architecture
         samples = gather(
             self.frames,
@@ -105,4 +109,6 @@ class Merger:
         settle_clipping(samples, self.frames, self.clip_level)
         if architecture == "compact":  # the fast network sees no streaks, and would distrust the whole block
             calm_overhang(samples, window.grown(0, self._frame))
-        return self.restoring(samples, window, view)
+        if self.steadying:
+            self.steadying.weigh(samples)
+        return samples

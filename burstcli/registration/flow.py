@@ -47,6 +47,11 @@ class Flow:
         shifted = parts + np.array(self.shift, np.float32)[:, None, None]
         return [cv2.resize(part, None, fx=cell, fy=cell)[inner] for part in shifted]
 
+    def at(self, points: np.ndarray) -> np.ndarray:
+        """(T, n, 2): roughly every frame's flow at whole `points` (n, 2), x first."""
+        columns, rows = (points // self.cell + BORDER_CELLS).T
+        return self.grid[:, :, rows, columns].swapaxes(1, 2) + self.shift
+
 
 def monomials(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     x, y = np.broadcast_arrays(x, y)

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from burstcli.frame import BAYER_LAYOUTS, Camera, Frame, Layout
 from burstcli.simulation.dice import Dice
 from burstcli.simulation.lens import through_lens
-from burstcli.simulation.motion import Motion, look, sights
+from burstcli.simulation.motion import Motion, centred, look, sights
 from burstcli.simulation.noise import add_noise
 
 BLACK_DN, WHITE_DN = 2048, 16383  # 14 bits, with room below black for heavy noise
@@ -29,6 +29,7 @@ class Shoot:
     stops: tuple[float, ...] = (0.0,)  # exposure of each frame, repeated if there are more frames
     oversampling: int = 1  # scene pixels per sensor pixel; 2 or more gives real aliasing
     seed: int = 0
+    smears: tuple[tuple[float, float], ...] = ((0, 0),)  # x, y that each frame moves while exposed; repeated likewise
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +86,10 @@ def shoot_burst(scene: np.ndarray, shoot: Shoot) -> ShotBurst:
     gains = 2.0 ** np.resize(shoot.stops, shoot.frames)
 
     def view(index: int) -> torch.Tensor:
-        return look(seen, sights(Motion(shift[:, index, None], roll[:, index, None]), size, bayer=False), fine)[0, 0]
+        smear = torch.tensor(shoot.smears[index % len(shoot.smears)], dtype=torch.float32)
+        moments = 1 + math.ceil(2 * smear.norm())
+        way = shift[:, index, None] + smear * centred(moments, smear.device)[:, None] / moments
+        return look(seen, sights(Motion(way, roll[:, index, None]), size, bayer=False), fine)[0].mean(0)
 
     def expose(index: int) -> np.ndarray:
         clean = filter_colours(view(index), shoot.layout)[None, None] * gains[index]
