@@ -14,6 +14,7 @@ from burstcli.calibration.shake import measure_shake
 from burstcli.calibration.survey import preview
 from burstcli.developing import sensor_window
 from burstcli.errors import BipnetError
+from burstcli.merging.blotches import blotching_noise
 from burstcli.merging.engine import Engine, choose_engine
 from burstcli.merging.lights import Knees
 from burstcli.merging.merger import Merger
@@ -116,17 +117,22 @@ def analyse(frames: Sequence[PackedFrame], options: Options, most_frames: int | 
     return Analysis(calibration, used, flow, noise, blur_px, window, wanted, overview, report)
 
 
+def make_steadying(found: Analysis, noises: np.ndarray, blur_px: float) -> Steadying | None:
+    shake = measure_shake(found.frames, found.flow, noises, found.calibration.clip_level)
+    return Steadying.of(shake, found.frames[0].kind, noises, blur_px)
+
+
 def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -> Merger:
     reference, description = found.frames[0], engine.description
     blur_px = float(np.clip(found.blur_px * options.sharpness, *BLUR_RANGE_PX))
-    ours = description.architecture != "paper"
+    ours, shifted = description.architecture != "paper", any(options.view_shift_px)
     brightening = float(np.clip(BRIGHTENED_MEAN / max(found.overview.mean(), 1e-6), 1, 300))
     grey, to_srgb = reference.kind == "grey", reference.camera.sensor_to_srgb
-    noise = noise_by_frame(found.noise, found.frames)
+    noises = noise_by_frame(found.noise, found.frames)
     restoring = Restoring(
         engine=engine,
         kind=reference.kind,
-        noise=noise * np.float32(max(options.strength, 0.25) ** 2),
+        noise=noises * np.float32(max(options.strength, 0.25) ** 2),
         traits=camera_traits(blur_px, found.calibration.clipped, reference.processed, grey, to_srgb),
         scale=scale,
         texture=texture_share(options.strength, description.architecture),
@@ -134,15 +140,17 @@ def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -
         sharpened=ours and reference.camera.rendered and reference.kind != "bayer",
         amplification=brightening if description.output == "srgb" else None,
     )
-    flow = replace(found.flow, shift=(options.view_shift_px[0] / 2, options.view_shift_px[1] / 2))
     pixels = found.window.width * found.window.height // 4
-    side = options.tile // 2 if options.tile else tile_side(engine, len(found.frames), pixels)
-    views = choose_views(options.quality, any(options.view_shift_px))
-    steadying = None
-    if ours and not any(options.view_shift_px):
-        shake = measure_shake(found.frames, flow, noise, found.calibration.clip_level)
-        steadying = Steadying.of(shake, reference.kind, noise, blur_px)
-    return Merger(restoring, found.frames, flow, found.calibration.clip_level, side, views, steadying)
+    return Merger(
+        restoring=restoring,
+        frames=found.frames,
+        flow=replace(found.flow, shift=(options.view_shift_px[0] / 2, options.view_shift_px[1] / 2)),
+        clip_level=found.calibration.clip_level,
+        side=options.tile // 2 if options.tile else tile_side(engine, len(found.frames), pixels),
+        views=choose_views(options.quality, shifted),
+        steadying=make_steadying(found, noises, blur_px) if ours and not shifted else None,
+        blotching=blotching_noise(restoring.noise, found.overview) if ours and not grey else None,
+    )
 
 
 def make_scene(found: Analysis, scale: int, finished: bool) -> Scene:

@@ -7,7 +7,9 @@ import cv2
 import numpy as np
 
 from burstcli.burst import PackedFrame, block_mean
+from burstcli.calibration.noise import Noise
 from burstcli.errors import BipnetError
+from burstcli.merging.blotches import without_blotches
 from burstcli.merging.restoring import Restoring
 from burstcli.merging.steadying import Steadying
 from burstcli.merging.tiling import FOOTPRINTS, GRID, LEAST_SIDE, blend, split
@@ -30,6 +32,7 @@ class Merger:
     side: int  # of a tile; it shrinks if the device runs out of memory
     views: Sequence[View]  # the plain one first
     steadying: Steadying | None = None
+    blotching: Noise | None = None  # a typical frame's noise, if it is heavy enough to leave blotches
     frames_used: np.ndarray = field(init=False)  # one value per GRID x GRID packed pixels, filled as tiles finish
 
     def __post_init__(self) -> None:
@@ -57,7 +60,11 @@ class Merger:
                 yield Patch(*tiles[index].seen_from(area).times(zoom)[:2], pixels)
 
         target = wanted.times(self.scale).seen_from(area.times(zoom))
-        for left, top, pixels in blend(finished(), area.width * zoom, 2 * feather * zoom) if feather else finished():
+        patches = blend(finished(), area.width * zoom, 2 * feather * zoom) if feather else finished()
+        if self.blotching:
+            frames_used = self.frames_used[area.times(1 / GRID).slices]
+            patches = without_blotches(patches, frames_used, self.blotching, GRID * zoom)
+        for left, top, pixels in patches:
             place = Window(left, top, *pixels.shape[1::-1])
             kept = place.grown(0, target)
             if kept.width > 0 and kept.height > 0:
