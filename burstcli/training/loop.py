@@ -64,10 +64,9 @@ class Run:
         self.standing = standing
 
     def predict(self, network: nn.Module, lesson: Lesson) -> list[Tensor]:
-        cuda = self.team.device.type == "cuda"
-        # torchvision's deformable convolution takes part in mixed precision only on CUDA.
-        mixed = has_bf16(self.team.device) and (cuda or describe(self.network).architecture != "paper")
-        with torch.autocast("cuda" if cuda else "cpu", torch.bfloat16, enabled=mixed):
+        # The paper's network carries the whole picture in its features, where bfloat16 would limit its score.
+        mixed = has_bf16(self.team.device) and describe(self.network).architecture != "paper"
+        with torch.autocast("cuda" if self.team.device.type == "cuda" else "cpu", torch.bfloat16, enabled=mixed):
             output = network(*lesson.inputs)
         return [picture.float() for picture in (output if isinstance(output, list) else [output])]
 
