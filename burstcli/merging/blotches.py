@@ -25,7 +25,8 @@ REJOIN = np.linalg.inv(SPLIT)[:, 1:]  # a change of red and blue to one of all c
 
 def blotching_noise(noises: np.ndarray, overview: np.ndarray) -> Noise | None:
     """A typical frame's noise, of `noises` (T, 2), or None if it is too light for the picture to have blotches."""
-    noise, level = Noise(*(1 / (1 / noises).mean(0)).tolist()), float(np.median(overview[::4, ::4, 1]))
+    noise = Noise(*np.average(noises, 0, 1 / noises.sum(1)).tolist())
+    level = float(np.median(overview[::4, ::4, 1]))
     return noise if noise.variance(level) / len(noises) > (HEAVY_NOISE * level) ** 2 else None
 
 

@@ -56,7 +56,8 @@ class Steadying:
         """None for a steady burst. `shake` and `noises` are as in `measure_shake`."""
         angles = np.linspace(0, np.pi, 8, endpoint=False)
         lost = 1 - kept(shake, DETAIL * np.cos(angles), DETAIL * np.sin(angles))
-        shares = 1 / noises[:, 0] / (1 / noises[:, 0]).sum()
+        precision = 1 / noises.sum(1)
+        shares = precision / precision.sum()
         if lost.mean(0) @ shares < LEAST_LOSS:
             return None
         losses = (lost**2).mean(0).astype(np.float32)

@@ -79,3 +79,10 @@ def test_an_edge_becomes_as_steep_as_the_references_and_no_steeper(monkeypatch, 
 def test_tiles_leave_no_seams():
     frames = shoot(size=(160, 200), frames=4, smears=SMEARS, light=0.8, **BRIGHT).as_frames()
     assert np.abs(linear(frames, quality="fast", tile=72) - linear(frames, quality="fast")).max() < 0.01
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("noise", [(0, 1e-3), (0, 1e-12), (1e-3, 1e-12)])
+def test_any_stated_noise_gives_a_true_picture(noise):
+    burst = shoot(frames=4, smears=SMEARS, light=0.8, **BRIGHT)
+    assert psnr(linear(burst.as_frames(), quality="fast", noise=noise), burst.truth) > 28
