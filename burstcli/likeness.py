@@ -13,6 +13,8 @@ MAX_SHIFT = 0.5  # of each side: two frames may lie on opposite sides of the mid
 ROLLS_DEG = (0.0, -2.7, 2.7)
 CLIPPED = 0.97
 MIN_STRUCTURE = 6  # detail over what white noise gives, in power; resized noise reaches 4
+NOISE_FLOOR = 30  # likewise: weaker detail is not evened out, or the noise between a few edges would outvote them
+MIN_EVENED_STRUCTURE = 5  # what must be left of the structure after that, for two frames of a burst to match
 MIN_EVIDENCE = 0.45  # unrelated photographs stay under 0.3, the frames of hard bursts over 0.55
 CHANCE = 24  # or under this over the root of the pixel count, if that is more
 
@@ -47,8 +49,10 @@ def sketch(preview: np.ndarray) -> Sketch:
     power = cv2.GaussianBlur(band**2, (0, 0), COARSE_PX)
     noise = _noise_power(tone)
     seen = (cv2.GaussianBlur((small < CLIPPED).astype(np.float32), (0, 0), FINE_PX) > 0.2).astype(np.float32)
-    edges = seen * band / np.sqrt(power + 3 * noise + 0.1 * np.median(power) + 1e-8)
-    blank = power.mean() < MIN_STRUCTURE * noise + 1e-8 or seen.mean() < 0.05
+    evening = 1 / np.sqrt(power + NOISE_FLOOR * noise + 0.1 * np.median(power) + 1e-8)
+    edges = seen * band * evening
+    faint = np.mean((band * evening) ** 2) < MIN_EVENED_STRUCTURE * noise * np.mean(evening**2)
+    blank = power.mean() < MIN_STRUCTURE * noise + 1e-8 or faint or seen.mean() < 0.05
     return Sketch(edges.astype(np.float32), seen, bool(blank))
 
 

@@ -166,3 +166,12 @@ def test_a_tree_is_walked_once(tmp_path):
 def test_a_missing_root_is_refused(tmp_path):
     with pytest.raises(BipnetError, match="not a folder"):
         find_bursts(tmp_path / "nowhere")
+
+
+@pytest.mark.parametrize("light", [0.01, 0.02, 0.04, 0.08])
+def test_a_dark_burst_with_one_lit_window_stays_together(tmp_path, light):
+    view = np.full((HEIGHT, WIDTH), 0.002)
+    view[40:70, 60:100] = light
+    noisy = np.random.default_rng(0).normal(view, np.sqrt(1.5e-3 * view + 8e-6), (5, HEIGHT, WIDTH))
+    paths = [write_dng(tmp_path / f"IMG_{index}.dng", counts(frame)) for index, frame in enumerate(noisy)]
+    assert group_bursts(paths) == [paths]
