@@ -17,6 +17,7 @@ NOISE_FLOOR = 30  # likewise: weaker detail is not evened out, or the noise betw
 MIN_EVENED_STRUCTURE = 5  # what must be left of the structure after that, for two frames of a burst to match
 MIN_EVIDENCE = 0.45  # unrelated photographs stay under 0.3, the frames of hard bursts over 0.55
 CHANCE = 24  # or under this over the root of the pixel count, if that is more
+MIN_SEEN = 0.3  # of a frame, unclipped; evidence grows with the root of this, so less would hardly ever be enough
 
 
 class Likeness(Enum):
@@ -52,7 +53,7 @@ def sketch(preview: np.ndarray) -> Sketch:
     evening = 1 / np.sqrt(power + NOISE_FLOOR * noise + 0.1 * np.median(power) + 1e-8)
     edges = seen * band * evening
     faint = np.mean((band * evening) ** 2) < MIN_EVENED_STRUCTURE * noise * np.mean(evening**2)
-    blank = power.mean() < MIN_STRUCTURE * noise + 1e-8 or faint or seen.mean() < 0.05
+    blank = power.mean() < MIN_STRUCTURE * noise + 1e-8 or faint or seen.mean() < MIN_SEEN
     return Sketch(edges.astype(np.float32), seen, bool(blank))
 
 

@@ -52,9 +52,8 @@ def unusable(frames: Sequence[PackedFrame], surveys: Sequence[Survey], wanted: i
     originals: dict[int, int] = {}
     for index in sorted(range(len(frames)), key=lambda index: index != wanted):
         original = originals.setdefault(surveys[index].checksum, index)
-        dark = light[index] < BLACK_SHARE * light[typical] or (
-            light[index] < 0.3 * light[typical] and surveys[index].sketch.blank
-        )
+        least = (0.3 if surveys[index].sketch.blank else BLACK_SHARE) * light[typical]
+        dark = light[index] < least and surveys[index].burnt.mean() < 0.5  # clipping hides a long exposure's light
         if original != index and np.array_equal(frames[original].planes, frames[index].planes):
             reasons[index] = f"a duplicate of {frames[original].name}"
         elif index != wanted and dark and not surveys[typical].sketch.blank:

@@ -77,3 +77,8 @@ def test_unrecorded_flicker_is_fitted_by_colour():
 def test_an_unknown_reference_is_refused():
     with pytest.raises(BipnetError, match="nowhere: the reference is not one of the frames"):
         analysed(good(2), reference="nowhere")
+
+
+def test_a_burnt_out_frame_of_a_bracket_is_not_called_black():
+    report = analysed(good(3, stops=(0, 1, 7), light=0.5)).report
+    assert [frame.dropped for frame in report.frames] == [None] * 3

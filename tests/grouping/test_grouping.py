@@ -175,3 +175,10 @@ def test_a_dark_burst_with_one_lit_window_stays_together(tmp_path, light):
     noisy = np.random.default_rng(0).normal(view, np.sqrt(1.5e-3 * view + 8e-6), (5, HEIGHT, WIDTH))
     paths = [write_dng(tmp_path / f"IMG_{index}.dng", counts(frame)) for index, frame in enumerate(noisy)]
     assert group_bursts(paths) == [paths]
+
+
+def test_a_brackets_mostly_clipped_last_frame_stays_in_it(tmp_path):
+    view = 0.3 + drawn_scene(1, HEIGHT, WIDTH)
+    view[:, :30] /= 16
+    paths = [write_dng(tmp_path / f"IMG_{stops}.dng", counts((view * 2**stops / 2).clip(0, 1))) for stops in (0, 2, 4)]
+    assert group_bursts(paths) == [paths]
