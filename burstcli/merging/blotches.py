@@ -15,7 +15,7 @@ from burstcli.calibration.noise import Noise
 from burstcli.merging.tiling import GRID
 from burstcli.scene import Patch, Window
 
-HEAVY_NOISE = 0.1  # of a typical pixel's light, in a plain average; under this there is next to nothing to gain
+HEAVY_NOISE = 0.1  # of the mean light, in a plain average; under this there is next to nothing to gain
 PASSES = ((2, 0.05), (6, 0.02))  # the radius in blocks, and the share of the noise's variance that a blotch has
 REACH = 2 * sum(radius for radius, _ in PASSES) + 1
 SAMPLES = GRID**2  # of red, and of blue, in one frame's block
@@ -26,7 +26,8 @@ REJOIN = np.linalg.inv(SPLIT)[:, 1:]  # a change of red and blue to one of all c
 def blotching_noise(noises: np.ndarray, overview: np.ndarray) -> Noise | None:
     """A typical frame's noise, of `noises` (T, 2), or None if it is too light for the picture to have blotches."""
     noise = Noise(*np.average(noises, 0, 1 / noises.sum(1)).tolist())
-    level = float(np.median(overview[::4, ::4, 1]))
+    green = overview[::4, ::4, 1]
+    level = float(np.minimum(green, np.percentile(green, 90)).mean())  # without the lamps
     return noise if noise.variance(level) / len(noises) > (HEAVY_NOISE * level) ** 2 else None
 
 
