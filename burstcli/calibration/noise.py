@@ -102,7 +102,7 @@ def spatial_noise(frame: PackedFrame, clip_level: float, clipped: bool) -> Noise
     parts = [frame.cut(window).planes for window in probes(frame)]
     values = np.concatenate([blocks(np.moveaxis(frame.linear(part), -1, 1)).reshape(-1, BLOCK**2) for part in parts])
     values = values[values.max(1) < 0.98 * clip_level]
-    power = (values @ DCT.T) ** 2
+    power = (values[:, None] @ DCT.T)[:, 0] ** 2  # one large product would leave BLAS's threads spinning for 0.1 s
     texture, fine = power[:, (FREQUENCY > 0) & (FREQUENCY < 6)].mean(1), power[:, FREQUENCY >= 6].mean(1)
     return fit(values.mean(1), texture, fine, frame, clipped)
 
