@@ -72,7 +72,7 @@ def group_bursts(paths: Sequence[Path], progress: Progress = silent) -> list[lis
     shots: list[_Shot] = []
     recent: deque[tuple[_Shot, Sketch | None]] = deque(maxlen=LOOK_BACK)
     for path, (header, drawing) in zip(paths, threaded_map(_inspect, paths), strict=True):
-        shot = _Shot(path, header, header is not None and (drawing is None or drawing.blank), [])
+        shot = _Shot(path, header, header is not None and (drawing is None or drawing.hard_to_match), [])
         shot.group.append(shot)
         if drawing:
             _link(shot, drawing, reversed(recent))

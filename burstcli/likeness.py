@@ -34,6 +34,10 @@ class Sketch:
     seen: np.ndarray  # (h, w) float32; 0 where the picture is clipped
     blank: bool  # black, burnt out or like noise, so that finding no match says nothing
 
+    @property
+    def hard_to_match(self) -> bool:
+        return self.blank or bool(self.seen.mean() < MIN_SEEN)
+
     @cached_property
     def spectra(self) -> np.ndarray:
         return _spectra(self.edges, self.seen)
@@ -53,7 +57,7 @@ def sketch(preview: np.ndarray) -> Sketch:
     evening = 1 / np.sqrt(power + NOISE_FLOOR * noise + 0.1 * np.median(power) + 1e-8)
     edges = seen * band * evening
     faint = np.mean((band * evening) ** 2) < MIN_EVENED_STRUCTURE * noise * np.mean(evening**2)
-    blank = power.mean() < MIN_STRUCTURE * noise + 1e-8 or faint or seen.mean() < MIN_SEEN
+    blank = power.mean() < MIN_STRUCTURE * noise + 1e-8 or faint or seen.mean() < 0.05
     return Sketch(edges.astype(np.float32), seen, bool(blank))
 
 

@@ -88,10 +88,19 @@ def align_scene(
 ) -> tuple[int, dict[int, np.ndarray]]:
     """An anchor frame, and the motion from it to every frame of its scene."""
 
+    def burnt_out(index: int, anchor: int) -> bool:
+        """A bracket's brightest frame may show too little to be recognised."""
+        theirs, ours = frames[index].exposure, frames[anchor].exposure
+        return bool(theirs and ours and theirs > 2 * ours) and surveys[index].sketch.hard_to_match
+
     def seen_from(anchor: int) -> dict[int, np.ndarray]:
         here = surveys[anchor]
         found = {index: match(here.detail, surveys[index].detail) for index in members if index != anchor}
-        alike = {i: m.motion for i, m in found.items() if not screen or same_scene(here, surveys[i], m)}
+        alike = {
+            index: seen.motion
+            for index, seen in found.items()
+            if not screen or burnt_out(index, anchor) or same_scene(here, surveys[index], seen)
+        }
         return alike | {anchor: np.eye(3)}
 
     anchor = members[len(members) // 2] if wanted is None else wanted

@@ -79,6 +79,14 @@ def test_an_unknown_reference_is_refused():
         analysed(good(2), reference="nowhere")
 
 
-def test_a_burnt_out_frame_of_a_bracket_is_not_called_black():
-    report = analysed(good(3, stops=(0, 1, 7), light=0.5)).report
+@pytest.mark.parametrize("stops", [7, 9])
+def test_a_burnt_out_frame_of_a_bracket_is_neither_black_nor_another_scene(stops):
+    report = analysed(good(3, stops=(0, 1, stops), light=0.5)).report
     assert [frame.dropped for frame in report.frames] == [None] * 3
+
+
+def test_another_subject_on_a_clipped_background_is_dropped():
+    frames = [*good(4, shift_px=0), replace(shoot(7, SIZE, frames=1).as_frames()[0], name="other")]
+    for index, frame in enumerate(frames):
+        frame.pixels[:, : 200 if index < 4 else 0] = frame.pixels[:, 256 if index < 4 else 56 :] = frame.white_dn
+    assert [frame.dropped for frame in analysed(frames).report.frames] == [None] * 4 + ["another scene"]
