@@ -30,6 +30,12 @@ PLANE_COLOURS: dict[Kind, np.ndarray] = {
 """(C, 4): the colour that each value of a cell measures."""
 
 
+def plane_places(kind: Kind) -> list[tuple[int, tuple[slice, slice]]]:
+    """For each of the 4 C planes, its colour, and the rows and columns of a picture that it samples."""
+    colours = PLANE_COLOURS[kind]
+    return [(colour, np.s_[site // 2 :: 2, site % 2 :: 2]) for row in colours for site, colour in enumerate(row)]
+
+
 class DiskStore:
     """Holds the frames of a long burst in one nameless temporary file, each mapped only while it is in use."""
 

@@ -33,6 +33,11 @@ class Verdict:
     sharpness: float | None = None  # fine detail, over the sharpest frame's
 
 
+def stated_gain(frame: PackedFrame, anchor: PackedFrame) -> float:
+    """`frame`'s exposure over `anchor`'s by their metadata, or 1 if either states none."""
+    return frame.exposure / anchor.exposure if frame.exposure and anchor.exposure else 1.0
+
+
 def same_scene(first: Survey, second: Survey, found: Match) -> bool:
     """Blank frames cannot be told from any other."""
     if first.sketch.blank or second.sketch.blank or found.likeness > PLAIN_MATCH:
@@ -90,8 +95,7 @@ def align_scene(
 
     def burnt_out(index: int, anchor: int) -> bool:
         """A bracket's brightest frame may show too little to be recognised."""
-        theirs, ours = frames[index].exposure, frames[anchor].exposure
-        return bool(theirs and ours and theirs > 2 * ours) and surveys[index].sketch.hard_to_match
+        return stated_gain(frames[index], frames[anchor]) > 2 and surveys[index].sketch.hard_to_match
 
     def seen_from(anchor: int) -> dict[int, np.ndarray]:
         here = surveys[anchor]
@@ -185,8 +189,7 @@ def screen_frames(
     reasons |= {index: "another scene" for index in members if index not in motions}
 
     def gain_of(index: int) -> np.ndarray:
-        theirs, ours = frames[index].exposure, frames[anchor].exposure
-        stated = theirs / ours if theirs and ours else 1.0
+        stated = stated_gain(frames[index], frames[anchor])
         if index == anchor or not screen:
             return np.full(3, stated, np.float32)
         return fitted_gain(surveys[anchor], surveys[index], motions[index], stated, noise)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from burstcli.burst import PLANE_COLOURS, Kind, block_mean
+from burstcli.burst import Kind, block_mean, plane_places
 from burstcli.calibration.noise import Noise
 from burstcli.calibration.shake import fading
 from burstcli.merging.lights import square
@@ -95,8 +95,7 @@ class Steadying:
     def _amount(self, recorded: list[np.ndarray], change: np.ndarray, reference: np.ndarray) -> np.ndarray:
         """(h, w): how much of `change` brings the colours `recorded` nearest to the reference's samples."""
         asked, offered = np.zeros((2, *reference.shape[1:]), np.float32)
-        for plane, (samples, colour) in enumerate(zip(reference, PLANE_COLOURS[self.kind].flat, strict=True)):
-            sites = np.s_[plane % 4 // 2 :: 2, plane % 2 :: 2]
+        for samples, (colour, sites) in zip(reference, plane_places(self.kind), strict=True):
             level = recorded[colour][sites].clip(0, np.inf)
             added = level * change[sites]
             weighted = added / self.noises[0].variance(level)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from burstcli.burst import PLANE_COLOURS, Kind, unpack_cells
+from burstcli.burst import Kind, plane_places, unpack_cells
 from burstcli.merging.engine import Tile
 from burstcli.models.description import Architecture
 
@@ -28,16 +28,15 @@ def add_texture(tile: Tile, kind: Kind, noise: np.ndarray, share: float) -> None
         if zoom == 2
         else [cv2.resize(c, None, fx=2 / zoom, fy=2 / zoom, interpolation=cv2.INTER_AREA) for c in tile.picture]
     )
-    colours = PLANE_COLOURS["bayer" if kind == "bayer" else "rgb"].ravel()
+    places = plane_places("bayer" if kind == "bayer" else "rgb")
     shot, read = (part / tile.frames_used[0] for part in noise)
     gains = np.zeros((4, *tile.mean.shape[1:]), np.float32)
-    for plane, (mean, colour) in enumerate(zip(tile.mean, colours, strict=True)):
-        site = plane % 4
-        level = coarse[colour][site // 2 :: 2, site % 2 :: 2].clip(0, np.inf)
+    for plane, (mean, (colour, sites)) in enumerate(zip(tile.mean, places, strict=True)):
+        level = coarse[colour][sites].clip(0, np.inf)
         sigma = np.sqrt(shot * level + read)
         # The average is softer than the picture: limited to the size of noise, it cannot blur an edge.
-        gains[site] += ((mean - level) / sigma).clip(-2, 2) / (level / sigma + 3)
+        gains[plane % 4] += ((mean - level) / sigma).clip(-2, 2) / (level / sigma + 3)
     for grain in gains:
         grain -= cv2.blur(grain, (5, 5))  # a bias of one colour would show as a grid
-    gain = 1 + unpack_cells(cv2.merge(list(gains))) * np.float32(share * 4 / len(colours))
+    gain = 1 + unpack_cells(cv2.merge(list(gains))) * np.float32(share * 4 / len(places))
     tile.picture[:] *= gain if zoom == 2 else cv2.resize(gain, tile.picture.shape[:0:-1], interpolation=cv2.INTER_CUBIC)
