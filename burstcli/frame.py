@@ -28,6 +28,7 @@ class Camera:
     rendered: bool = False  # the file held a finished picture (JPEG and the like), already given its tone curve
     exif: bytes = b""  # the tags worth carrying over, as `PIL.Image.Exif.tobytes` gives them; GPS included
     dng_tags: dict[int, DngTag] = field(default_factory=dict)  # matrices and opcodes that hold for a merged DNG
+    lossy: bool = False  # rendered, and then compressed with loss
 
     @property
     def sensor_to_srgb(self) -> np.ndarray:

@@ -31,7 +31,7 @@ def read_frames(path: Path) -> Iterator[Frame]:
         codes.get("transfer_characteristics", 1),
         picture.info.get("icc_profile"),
     )
-    yield rendered_frame(path.name, without_alpha(np.asarray(picture)), encoding, _metadata(picture))
+    yield rendered_frame(path.name, without_alpha(np.asarray(picture)), encoding, _metadata(picture), lossy=True)
 
 
 def read_preview(path: Path) -> np.ndarray:

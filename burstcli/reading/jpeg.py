@@ -35,7 +35,8 @@ def read_frames(path: Path) -> Iterator[Frame]:
         pixels, info = np.atleast_3d(np.asarray(picture)), picture.info
     if (pixels[-1, -1] == FILLER_GREY).all() and _ends_early(path.read_bytes(), pixels):
         raise ValueError("the file ends before the picture does")
-    yield rendered_frame(path.name, pixels, Encoding(info.get("icc_profile")), Metadata.from_bytes(info.get("exif")))
+    metadata = Metadata.from_bytes(info.get("exif"))
+    yield rendered_frame(path.name, pixels, Encoding(info.get("icc_profile")), metadata, lossy=True)
 
 
 def read_preview(path: Path) -> np.ndarray:

@@ -37,15 +37,17 @@ def coded_encoding(name: str, primaries: int, transfer: int, icc: bytes | None =
     return Encoding(icc, CODED_PRIMARIES.get(primaries, SRGB_PRIMARIES), 1.0 if transfer == LINEAR_TRANSFER else None)
 
 
-def rendered_frame(name: str, pixels: np.ndarray, encoding: Encoding, metadata: Metadata) -> Frame:
+def rendered_frame(
+    name: str, pixels: np.ndarray, encoding: Encoding, metadata: Metadata, *, lossy: bool = False
+) -> Frame:
     """`pixels` is (H, W, C), grey, RGB or CMYK: uint8 or uint16 over the whole range, or float32 and linear."""
     if metadata.adobe_rgb and encoding == Encoding():
         encoding = Encoding(primaries=ADOBE_RGB_PRIMARIES, gamma=ADOBE_RGB_GAMMA)
     linear = _linear_srgb(pixels, encoding)
     grey = linear.ndim == 2
     white = 1.0 if linear.dtype == np.float32 else FULL_SCALE
-    black = np.zeros(1 if grey else 3)
-    return metadata.frame(name, linear, "grey" if grey else "rgb", black, white, Camera(rendered=True), processed=True)
+    black, camera = np.zeros(1 if grey else 3), Camera(rendered=True, lossy=lossy)
+    return metadata.frame(name, linear, "grey" if grey else "rgb", black, white, camera, processed=True)
 
 
 def without_alpha(pixels: np.ndarray) -> np.ndarray:

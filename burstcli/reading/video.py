@@ -40,7 +40,7 @@ def read_frames(path: Path) -> Iterator[Frame]:
                 raise ValueError(f"frame {index} cannot be decoded")
             encoding = coded_encoding(str(path), colours.color_primaries, colours.color_trc)
             metadata = Metadata(orientation=ORIENTATION_OF_TURN.get(picture.rotation % 360, 1))
-            yield rendered_frame(f"{path.name}#{index}", _rgb(picture), encoding, metadata)
+            yield rendered_frame(f"{path.name}#{index}", _rgb(picture), encoding, metadata, lossy=True)
         if not index:
             raise ValueError("it holds no frames")
 
