@@ -20,6 +20,7 @@ MAX_STRAYS = 2  # in a row, inside a burst
 HANDHELD_PAUSE_S = 30
 TRIPOD_PAUSE_S = 600
 SHORT_PAUSE_S = 5  # never ends a burst: a camera may take this long to empty its buffer
+LONG_EXPOSURE_S = 2  # nobody holds a camera for this long
 RHYTHM_BREAK = 8  # a pause this many times the usual one ends a burst
 SYSTEM_FOLDERS = ("$RECYCLE.BIN", "System Volume Information", "__MACOSX", "@eaDir")
 
@@ -34,6 +35,10 @@ class _Shot:
     @property
     def alone(self) -> bool:
         return len(self.group) == 1
+
+    @property
+    def exposure_s(self) -> float:
+        return (self.header and self.header.exposure_s) or 0
 
 
 def find_bursts(root: Path, progress: Progress = silent) -> list[list[Path]]:
@@ -114,7 +119,7 @@ def _link(shot: _Shot, drawing: Sketch, earlier: Iterable[tuple[_Shot, Sketch | 
         passed.append(other)
         if other_drawing is None or not _could_follow(other, shot, TRIPOD_PAUSE_S):
             continue
-        likeness = compare(other_drawing, drawing)
+        likeness = Likeness.STEADY if _back_to_back(other, shot) else compare(other_drawing, drawing)
         if likeness is Likeness.STEADY or (
             likeness is Likeness.SHIFTED and _could_follow(other, shot, HANDHELD_PAUSE_S)
         ):
@@ -169,9 +174,20 @@ def _could_follow(first: _Shot, second: _Shot, max_pause_s: float) -> bool:
     return _kind(first.header) == _kind(second.header) and _pause_s(first, second) <= max_pause_s
 
 
+def _apart_s(first: _Shot, second: _Shot) -> float | None:
+    if not (first.header and second.header and first.header.taken and second.header.taken):
+        return None
+    return abs((second.header.taken - first.header.taken).total_seconds())
+
+
+def _back_to_back(first: _Shot, second: _Shot) -> bool:
+    """Equal long exposures with no time to aim between them. A night sky's preview shows too little to go by."""
+    apart_s = _apart_s(first, second)
+    if apart_s is None or not first.exposure_s == second.exposure_s >= LONG_EXPOSURE_S:
+        return False
+    return -1 <= apart_s - first.exposure_s < SHORT_PAUSE_S  # stamps are whole seconds
+
+
 def _pause_s(first: _Shot, second: _Shot) -> float:
     """How long the camera stood idle; 0 if that is unknown. A long exposure may be followed by an equal dark frame."""
-    if not (first.header and second.header and first.header.taken and second.header.taken):
-        return 0
-    busy_s = 2 * max(first.header.exposure_s or 0, second.header.exposure_s or 0)
-    return max(0, abs((second.header.taken - first.header.taken).total_seconds()) - busy_s)
+    return max(0, (_apart_s(first, second) or 0) - 2 * max(first.exposure_s, second.exposure_s))

@@ -182,3 +182,10 @@ def test_a_brackets_mostly_clipped_last_frame_stays_in_it(tmp_path):
     view[:, :30] /= 16
     paths = [write_dng(tmp_path / f"IMG_{stops}.dng", counts((view * 2**stops / 2).clip(0, 1))) for stops in (0, 2, 4)]
     assert group_bursts(paths) == [paths]
+
+
+@pytest.mark.parametrize(("exposure_s", "interval_s", "sizes"), [(20, 22, [4]), (20, 45, [1] * 4), (1, 2, [1] * 4)])
+def test_long_exposures_in_a_row_are_one_burst_whatever_they_show(card, exposure_s, interval_s, sizes):
+    for index in range(4):
+        card.shoot(index, at=index * interval_s, tags={33434: rationals(exposure_s)})
+    assert card.sizes() == sizes
