@@ -4,6 +4,7 @@ A packed pixel is one cell. Its four values run row by row, and a Bayer frame is
 always R, G, G, B. Full-colour frames hold one such image per colour.
 """
 
+import math
 import mmap
 import tempfile
 import threading
@@ -21,6 +22,8 @@ from burstcli.scene import Window
 
 Kind = Literal["bayer", "rgb", "grey"]
 Stored = Callable[[], np.ndarray]
+
+LARGE_FRAME = 1_000_000  # packed pixels
 
 PLANE_COLOURS: dict[Kind, np.ndarray] = {
     "bayer": np.array([[0, 1, 1, 2]]),
@@ -84,6 +87,11 @@ class PackedFrame:
     @property
     def range_dn(self) -> float:
         return self.white_dn - float(self.black_dn.mean())
+
+    @property
+    def large(self) -> bool:
+        """It has pixels enough to be measured at half its size."""
+        return math.prod(self.planes.shape[1:3]) > LARGE_FRAME
 
     @cached_property
     def step(self) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from burstcli.burst import PackedFrame
 from burstcli.calibration import Calibration, calibrate
 from burstcli.calibration.blur import measure_blur
+from burstcli.calibration.horizon import find_sky
 from burstcli.calibration.noise import Noise, believed, measured_noise, noise_by_frame
 from burstcli.calibration.shake import measure_shake
 from burstcli.calibration.survey import preview
@@ -86,8 +87,8 @@ def choose_scale(task: Task | None, options: Options, description: Description |
     return options.scale or fitting[0]
 
 
-def cut_to(window: Window, calibration: Calibration) -> tuple[list[PackedFrame], list[np.ndarray], Window]:
-    """The frames and motions cut to what a `window` of the sensor needs, and that window within them."""
+def region_for(window: Window, calibration: Calibration) -> tuple[Window, Window]:
+    """The packed pixels that a `window` of the sensor needs, and that window within them."""
     _, height, width, _ = calibration.frames[0].planes.shape
     top, left = calibration.frames[0].padding
     padded = window._replace(left=window.left + left, top=window.top + top)
@@ -95,8 +96,7 @@ def cut_to(window: Window, calibration: Calibration) -> tuple[list[PackedFrame],
     corners = np.array([[cells.left + x, cells.top + y, 1] for x in (0, cells.width) for y in (0, cells.height)]).T
     reach = max(np.abs(motion @ corners - corners).max() for motion in calibration.motions)
     region = cells.grown(CROP_CONTEXT + 16 * int(reach / 16 + 1), Window(0, 0, width, height))
-    motions = [rescale(motion, 1, region[:2]) for motion in calibration.motions]
-    return [frame.cut(region) for frame in calibration.frames], motions, padded.seen_from(region.times(2))
+    return region, padded.seen_from(region.times(2))
 
 
 def analyse(frames: Sequence[PackedFrame], options: Options, most_frames: int | None, progress: Progress) -> Analysis:
@@ -105,8 +105,11 @@ def analyse(frames: Sequence[PackedFrame], options: Options, most_frames: int | 
     window = Window(0, 0, *reference.size[::-1])
     if options.crop:
         window = sensor_window(Window(*options.crop), reference.size, reference.camera.orientation)
-    used, motions, wanted = cut_to(window, calibration)
-    flow = register(used, motions, clip_level, options.quality, progress)
+    region, wanted = region_for(window, calibration)
+    used = [frame.cut(region) for frame in calibration.frames]
+    motions = [rescale(motion, 1, region[:2]) for motion in calibration.motions]
+    sky = find_sky(calibration.frames)
+    flow = register(used, motions, clip_level, options.quality, progress, sky and sky.seen_from(region))
 
     overview, noise = preview(reference), calibration.noise
     if options.noise is None:
@@ -163,6 +166,7 @@ def make_scene(found: Analysis, scale: int, finished: bool) -> Scene:
         preview=found.overview,
         clip_level=ceiling(found.frames, found.calibration.clip_level),
         bracket_ev=max(0.0, float(np.median(stops))) if np.ptp(stops) > 0.5 else 0.0,
+        starry_sky=found.flow.sky.colour(found.overview) if found.flow.sky else None,
         grey=reference.kind == "grey",
         finished=finished,
     )

@@ -66,5 +66,6 @@ class Scene:
     preview: np.ndarray  # (h, w, 3) float32 block means of the whole frame, in a patch's units; at most 512 a side
     clip_level: float = 1.0  # where the sensor really saturates, in a patch's units
     bracket_ev: float = 0.0  # stops from the reference's exposure up to the burst's median exposure
+    starry_sky: np.ndarray | None = None  # (3,) its colour, in a patch's units
     grey: bool = False  # the three channels are equal
     finished: bool = False  # the network rendered the picture: patches are display sRGB in 0..1

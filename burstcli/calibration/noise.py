@@ -66,6 +66,8 @@ def before_clipping(mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray,
 
 def noise_floor(frame: PackedFrame) -> Noise:
     """What rounding alone leaves: to counts, or to 8 bits under a gamma curve."""
+    if frame.camera.lossy:  # flat blocks that are a level or two off show no noise inside, and would pass for detail
+        return Noise(6e-6, 4e-7)
     rounding = 1 / (12 * frame.range_dn**2) if frame.planes.dtype.kind == "u" else 0
     return Noise(6e-6, 1e-8) if frame.camera.rendered else Noise(1e-8, max(rounding, 1e-12))
 
@@ -120,7 +122,7 @@ def measured_noise(
     alike = [i for i, frame in enumerate(frames) if 1 / SAME_EXPOSURE < frame.gain[1] < SAME_EXPOSURE][:MOST_FRAMES]
     if len(alike) < 2:
         return spatial
-    chosen, flow = [frames[i] for i in alike], Flow(flow.grid[alike], flow.cell)
+    chosen, flow = [frames[i] for i in alike], flow.of(alike)
     found = [gather(chosen, flow, window) for window in probes(frames[0])]
     values = np.concatenate([blocks(without_slopes(part)) for part in found], 1)
     valid = np.concatenate([np.tile(blocks(part.valid).min(2), part.nearest.shape[1]) for part in found], 1)

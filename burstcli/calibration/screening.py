@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
 import cv2
 import numpy as np
@@ -13,10 +14,12 @@ from burstcli.errors import BipnetError
 from burstcli.likeness import Likeness, compare
 from burstcli.registration.coarse import Match, match, pull, rescale
 from burstcli.registration.sampling import SAME_EXPOSURE
+from burstcli.registration.stars import same_stars
 
 BLACK_SHARE = 0.01  # of the burst's typical light, allowing for the stated exposure
 PLAIN_MATCH = 0.6  # a correlation that needs no second opinion
 BLURRED_SHARE = 0.25  # of the sharpest frame's fine detail
+MIDDLE_BONUS = 0.02  # of its fine detail: the middle frame wins a near tie, since the others have moved least from it
 LEAST_SHARED = 0.1  # of the frame, to compare sharpness
 RECENT_GROUPS = 4
 GAIN_DOUBT = 0.002  # what imperfect registration alone does to a fitted gain
@@ -39,10 +42,13 @@ def stated_gain(frame: PackedFrame, anchor: PackedFrame) -> float:
 
 
 def same_scene(first: Survey, second: Survey, found: Match) -> bool:
-    """Blank frames cannot be told from any other."""
+    """Blank frames cannot be told from any other, and a bracket's brighter frame may show too little."""
     if first.sketch.blank or second.sketch.blank or found.likeness > PLAIN_MATCH:
         return True
-    return compare(first.sketch, second.sketch) is not Likeness.DIFFERENT
+    if any(stated_gain(a.frame, b.frame) > 2 and a.sketch.hard_to_match for a, b in permutations((first, second))):
+        return True
+    # A thumbnail of a dark sky shows the sensor's banding more than its stars.
+    return compare(first.sketch, second.sketch) is not Likeness.DIFFERENT or same_stars(first.stars, second.stars)
 
 
 def unusable(frames: Sequence[PackedFrame], surveys: Sequence[Survey], wanted: int | None) -> dict[int, str]:
@@ -66,6 +72,11 @@ def unusable(frames: Sequence[PackedFrame], surveys: Sequence[Survey], wanted: i
     return reasons
 
 
+def most_telling(surveys: Sequence[Survey], members: Sequence[int], place: int) -> int:
+    """The member nearest to that `place` among them which is not hard to match, since such a one resembles anything."""
+    return min(members, key=lambda index: (surveys[index].sketch.hard_to_match, abs(index - members[place])))
+
+
 def scene_groups(surveys: Sequence[Survey], members: Sequence[int]) -> list[list[int]]:
     """Each frame joins a group whose latest frame it resembles, so a slow pan stays one group."""
     groups: list[list[int]] = []
@@ -73,7 +84,7 @@ def scene_groups(surveys: Sequence[Survey], members: Sequence[int]) -> list[list
         here = surveys[index]
         recent = sorted(groups, key=lambda group: -group[-1])[:RECENT_GROUPS]
         for group in recent:
-            there = surveys[group[-1]]
+            there = surveys[most_telling(surveys, group, -1)]
             if same_scene(there, here, match(there.detail, here.detail)):
                 group.append(index)
                 break
@@ -93,21 +104,15 @@ def align_scene(
 ) -> tuple[int, dict[int, np.ndarray]]:
     """An anchor frame, and the motion from it to every frame of its scene."""
 
-    def burnt_out(index: int, anchor: int) -> bool:
-        """A bracket's brightest frame may show too little to be recognised."""
-        return stated_gain(frames[index], frames[anchor]) > 2 and surveys[index].sketch.hard_to_match
-
     def seen_from(anchor: int) -> dict[int, np.ndarray]:
         here = surveys[anchor]
         found = {index: match(here.detail, surveys[index].detail) for index in members if index != anchor}
         alike = {
-            index: seen.motion
-            for index, seen in found.items()
-            if not screen or burnt_out(index, anchor) or same_scene(here, surveys[index], seen)
+            index: seen.motion for index, seen in found.items() if not screen or same_scene(here, surveys[index], seen)
         }
         return alike | {anchor: np.eye(3)}
 
-    anchor = members[len(members) // 2] if wanted is None else wanted
+    anchor = most_telling(surveys, members, len(members) // 2) if wanted is None else wanted
     motions = seen_from(anchor)
     if len(motions) == len(members):
         return anchor, motions
@@ -120,7 +125,8 @@ def align_scene(
         return anchor, motions
     if wanted is not None:
         raise BipnetError(f"{frames[wanted].name}: cannot be the reference: the other frames show another scene")
-    return largest[len(largest) // 2], seen_from(largest[len(largest) // 2])
+    anchor = most_telling(surveys, largest, len(largest) // 2)
+    return anchor, seen_from(anchor)
 
 
 def fitted_gain(anchor: Survey, other: Survey, motion: np.ndarray, stated: float, noise: Noise) -> np.ndarray:
@@ -155,12 +161,14 @@ def fine_detail(
     anchor: Survey, surveys: Sequence[Survey], motions: dict[int, np.ndarray], gains: dict[int, np.ndarray]
 ) -> tuple[dict[int, float], dict[int, float]]:
     """Each frame's detail and its noise, over the anchor's, in the part that both show."""
-    light = np.maximum(anchor.colours.mean(-1), 0)
-    weight = 1 / (light + 0.3 * light.mean() + 1e-9)
+    own = np.maximum(anchor.colours.mean(-1), 0)
     signals, noises = {}, {}
     for index, motion in motions.items():
         other, gain = surveys[index], float(gains[index][1])
         edges, noise = pull(other.edges, motion), pull(other.edge_noise, motion)
+        # A light counts for less in both frames, wherever it has moved to.
+        light = np.fmax(own, pull(other.colours.mean(-1), motion) / gain)
+        weight = 1 / (light + 0.3 * own.mean() + 1e-9)
         shared = np.isfinite(edges + anchor.edges)
         if shared.mean() < LEAST_SHARED:  # too little to judge by
             edges, noise, gain, shared = anchor.edges, anchor.edge_noise, 1.0, np.isfinite(anchor.edges)
@@ -202,7 +210,8 @@ def screen_frames(
         if screen and index != wanted and max(signals[index], 0) + 0.3 * noises[index] < BLURRED_SHARE * sharpest:
             reasons[index] = "blurred"
     candidates = least_exposed(frames, {index: gain for index, gain in gains.items() if index not in reasons})
-    reference = max(candidates, key=signals.__getitem__) if wanted is None else wanted
+    sharpest_candidate = max(candidates, key=lambda index: signals[index] + (index == anchor) * MIDDLE_BONUS)
+    reference = sharpest_candidate if wanted is None else wanted
 
     to_anchor, best = np.linalg.inv(motions[reference]), max(*signals.values(), 1e-30)
     return reference, [

@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -10,15 +11,16 @@ from burstcli.burst import PLANE_COLOURS, PackedFrame, block_mean
 from burstcli.calibration.noise import Noise
 from burstcli.likeness import Sketch, sketch
 from burstcli.registration.coarse import detail
+from burstcli.registration.stars import Stars, find_stars
 
 THUMBNAIL_SIDE = 160
 PREVIEW_SIDE = 512
-HALVED_FROM = 1_000_000  # packed pixels
 LAPLACIAN_POWER = 1040  # the sum of the squared taps of OpenCV's 5 x 5 Laplacian
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
+    frame: PackedFrame
     factor: int  # packed pixels per thumbnail pixel
     colours: np.ndarray  # (h, w, 3) linear, at the frame's own exposure
     burnt: np.ndarray  # (h, w) share of the pixels that are clipped
@@ -27,6 +29,10 @@ class Survey:
     detail: np.ndarray  # (h, w) from `registration.coarse.detail`
     sketch: Sketch
     checksum: int
+
+    @cached_property
+    def stars(self) -> Stars:
+        return find_stars(self.frame)
 
 
 def cell_colours(cells: np.ndarray, frame: PackedFrame) -> np.ndarray:
@@ -59,7 +65,7 @@ def preview(frame: PackedFrame) -> np.ndarray:
 def survey(frame: PackedFrame, noise: Noise, clip_level: float) -> Survey:
     planes = frame.planes
     sides = planes.shape[1:3]
-    halving = 2 if sides[0] * sides[1] > HALVED_FROM else 1
+    halving = 2 if frame.large else 1
     side = max(1, min(min(sides) // 8, -(-max(sides) // THUMBNAIL_SIDE)) // halving)
     small = np.stack([block_mean(cells, halving) for cells in planes]).astype(np.float32)
     cells = frame.linear(shrink(small, side))
@@ -81,5 +87,5 @@ def survey(frame: PackedFrame, noise: Noise, clip_level: float) -> Survey:
 
     checksum = zlib.crc32(np.ascontiguousarray(planes[:, :: 1 + sides[0] // 256]).data)
     return Survey(
-        side * halving, colours, burnt, edges, edge_noise, detail(light), sketch(light / clip_level), checksum
+        frame, side * halving, colours, burnt, edges, edge_noise, detail(light), sketch(light / clip_level), checksum
     )

@@ -5,11 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from burstcli.developing.grids import ramp, shrink
+from burstcli.scene import Scene
 
 # Near luminance, and near the least noisy mix for a Bayer sensor, so that it does not follow colour noise.
 LUMA = np.array([0.21, 0.63, 0.16], np.float32)
 _SIDE_PX = 64  # coarse enough to average the noise away
 _MAX_STOPS = 11.0
+_MAX_LOSSY_STOPS = 6.0  # a JPEG's darkest few levels hold little but blocks and a colour cast
+_SKY_SHARE = 0.25  # of middle grey; a brighter sky would drown its stars
 _MAX_BLACK_ERROR = 5e-4  # half a count of a 10-bit sensor
 
 
@@ -18,11 +21,11 @@ class Lift(NamedTuple):
     black: float  # to subtract from every camera channel first
 
 
-def plan_lift(preview: np.ndarray, gains: np.ndarray, grey: float) -> Lift:
+def plan_lift(scene: Scene, preview: np.ndarray, gains: np.ndarray, grey: float) -> Lift:
     """Brings the scene's typical brightness to middle grey, and never darkens.
 
     Args:
-        preview: (h, w, 3) camera RGB of the whole frame.
+        preview: (h, w, 3) the scene's, with lens shading undone.
         gains: (3,) white balance.
         grey: The level, in the preview's units, that is shown as middle grey without a lift.
     """
@@ -40,7 +43,10 @@ def plan_lift(preview: np.ndarray, gains: np.ndarray, grey: float) -> Lift:
     key = np.exp(np.log(light.clip(level / 12, level)).mean())
     wanted = np.log2(grey / key)
     # A scene within a stop of well lit is left nearly alone, and so is one that holds nothing but noise.
-    stops = min(wanted, _MAX_STOPS) * float(ramp(wanted, 0, 2) * ramp(brightest / noise, 4, 8))
+    most = _MAX_LOSSY_STOPS if scene.camera.lossy else _MAX_STOPS
+    if scene.starry_sky is not None:
+        most = np.clip(np.log2(_SKY_SHARE * grey / max((scene.starry_sky - black) @ weights, 1e-9)), 0, most)
+    stops = min(wanted, most) * float(ramp(wanted, 0, 2) * ramp(brightest / noise, 4, 8))
     return Lift(float(stops), black * float(ramp(wanted, 1, 3)))
 
 

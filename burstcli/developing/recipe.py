@@ -34,7 +34,7 @@ class Recipe:
         grey = DISPLAY_GREY if camera.rendered else RAW_GREY
         normal_ev = camera.baseline_ev + scene.bracket_ev
         lifts = look.lift and look.space != "linear"
-        lift = plan_lift(preview, self.gains, grey / 2**normal_ev) if lifts else Lift(0.0, 0.0)
+        lift = plan_lift(scene, preview, self.gains, grey / 2**normal_ev) if lifts else Lift(0.0, 0.0)
         self._black = lift.black
         self.exposure_ev = look.ev + (0.0 if look.space == "linear" else normal_ev + lift.stops)
 

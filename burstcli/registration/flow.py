@@ -5,7 +5,7 @@ the global motion, which thousands of cells determine, while parallax and moving
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -17,11 +17,11 @@ from burstcli.progress import Progress, silent
 from burstcli.registration import pyramid
 from burstcli.registration.coarse import rescale
 from burstcli.registration.pyramid import CELL, Evidence, Template
+from burstcli.registration.sky import Sky
 from burstcli.scene import Window
 
 # The finest level's pixel in packed pixels, for small and for large frames, which have cells enough to average over.
 FINEST_STEPS = {"fast": (1, 2), "standard": (0.5, 1), "best": (0.5, 0.5)}
-LARGE_FRAME = 1_000_000  # packed pixels
 BORDER_CELLS = 3
 SETTLED = 0.15  # pixels of a coarse level: after so small a step, the next level does the rest
 FIT_BLOCKS = 16  # the global motion is fitted to at most this many blocks a side
@@ -36,6 +36,10 @@ class Flow:
     grid: np.ndarray  # (T, 2, rows, columns), x first, with `BORDER_CELLS` extrapolated all round
     cell: int
     shift: tuple[float, float] = (0.0, 0.0)  # added to every frame's
+    sky: Sky | None = None  # where it lies, its own motion replaces the grid's
+
+    def of(self, frames: list[int]) -> "Flow":
+        return replace(self, grid=self.grid[frames], sky=self.sky and self.sky.of(frames))
 
     def dense(self, index: int, window: Window, block: int = 1) -> list[np.ndarray]:
         """Frame `index`'s flow along x and y, at the centre of each `block` x `block` pixels of `window`."""
@@ -47,10 +51,25 @@ class Flow:
         shifted = parts + np.array(self.shift, np.float32)[:, None, None]
         return [cv2.resize(part, None, fx=cell, fy=cell)[inner] for part in shifted]
 
+    def places(self, window: Window, block: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """(T, 2, h, w): where each frame has the corner of each block; and (T, 1, h, w), whether it shows it there."""
+        rows, columns = (np.arange(span.start, span.stop, block, dtype=np.float32) for span in window.slices)
+        corners = np.array(np.meshgrid(columns, rows))
+        moves = np.array([self.dense(index, window, block) for index in range(len(self.grid))])
+        shown = np.ones_like(moves[:, :1], bool)
+        if self.sky:
+            starry, drift, unhidden = self.sky.motion(corners + (block - 1) / 2)
+            moves[..., starry], shown[:, 0, starry] = drift + np.array(self.shift)[:, None], unhidden
+        return corners + moves, shown
+
     def at(self, points: np.ndarray) -> np.ndarray:
         """(T, n, 2): roughly every frame's flow at whole `points` (n, 2), x first."""
         columns, rows = (points // self.cell + BORDER_CELLS).T
-        return self.grid[:, :, rows, columns].swapaxes(1, 2) + self.shift
+        moves = self.grid[:, :, rows, columns]
+        if self.sky:
+            starry, drift, _ = self.sky.motion(points.T)
+            moves[..., starry] = drift
+        return moves.swapaxes(1, 2) + self.shift
 
 
 def monomials(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -168,12 +187,21 @@ def register(
     clip_level: float,
     quality: Quality,
     progress: Progress = silent,
+    sky: Sky | None = None,
 ) -> Flow:
-    """Registers every frame to the first, starting from affine `motions` in packed pixels."""
-    height, width = frames[0].planes.shape[1:3]
-    finest_step = FINEST_STEPS[quality][height * width > LARGE_FRAME]
+    """Registers every frame to the first, starting from affine `motions` in packed pixels.
+
+    A `sky` is left out, so that it cannot drag the land along, and means that the camera stood still.
+    """
+    finest_step = FINEST_STEPS[quality][frames[0].large]
     floor = 0.3 * max(float(frames[0].linear(frames[0].planes[:, ::4, ::4]).mean()), 1e-6)
     templates = [Template.of(level) for level in pyramid.build(frames[0], finest_step, floor)]
+    if sky:
+        motions = [np.eye(3)] * len(frames)
+        templates = [
+            template.counting(sky.land_share(template.x, template.y, finest_step * 2**depth))
+            for depth, template in enumerate(templates)
+        ]
 
     def register_one(index: int) -> np.ndarray:
         frame = frames[index]
@@ -187,4 +215,4 @@ def register(
     for index, flow in enumerate(threaded_map(register_one, range(1, len(frames)), frame_workers()), 1):
         grid[index] = each(np.pad, flow * finest_step, BORDER_CELLS, "reflect", reflect_type="odd")
         progress("Registering", index, len(frames) - 1)
-    return Flow(grid, round(CELL * finest_step))
+    return Flow(grid, round(CELL * finest_step), sky=sky)

@@ -1,6 +1,6 @@
 """Grey pyramids, and what comparing two of them says about each cell's motion."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import cv2
@@ -57,6 +57,7 @@ class Template:
     tensor: np.ndarray
     x: np.ndarray  # (1, columns) cell centres
     y: np.ndarray  # (rows, 1)
+    counted: np.ndarray | float = INDEPENDENT_PIXELS  # by cell
 
     @classmethod
     def of(cls, image: np.ndarray) -> "Template":
@@ -67,6 +68,10 @@ class Template:
         products = np.stack([block_mean(a * b, CELL) for a, b in ((gx, gx), (gx, gy), (gy, gy))])
         y, x = ((np.arange(count, dtype=np.float32) + 0.5) * CELL - 0.5 for count in (rows, columns))
         return cls(image[whole], (gx, gy), means, products - np.stack([mx * mx, mx * my, my * my]), x[None], y[:, None])
+
+    def counting(self, share: np.ndarray) -> "Template":
+        """With only this `share` of each cell's evidence."""
+        return replace(self, counted=self.counted * share)
 
     def fetch(self, image: np.ndarray, flow: np.ndarray) -> np.ndarray:
         """`image` moved onto this template by `flow` (2, rows, columns)."""
@@ -92,5 +97,5 @@ class Template:
         stride = 1 + len(misfit) // 32
         sampled = misfit[::stride][inside[::stride]]
         typical = np.median(sampled) if len(sampled) else misfit
-        weight = inside * np.float32(INDEPENDENT_PIXELS) / (0.7 * misfit + 0.3 * typical + np.float32(1e-10))
+        weight = inside * np.float32(self.counted) / (0.7 * misfit + 0.3 * typical + np.float32(1e-10))
         return Evidence(self.tensor * weight, (mean * self.mean_slopes - np.stack([sx, sy])) * weight, misfit, inside)

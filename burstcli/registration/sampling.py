@@ -158,14 +158,12 @@ def gather(
         nearest = np.empty((count, 4 * images, window.height, window.width), np.float32)
     else:
         nearest = np.moveaxis(np.empty((count, window.height, window.width, 4 * images), np.float32), -1, 1)
-    moves = np.array([flow.dense(index, window, block) for index in range(count)])
+    places, shown = flow.places(window, block)
     if rigid:
-        moves[:] = np.rint(np.median(moves, (2, 3), keepdims=True))
-    rows, columns = (np.arange(span.start, span.stop, block, dtype=np.float32) for span in window.slices)
-    places = moves + np.array(np.meshgrid(columns, rows))
+        places = places[0] + np.rint(np.median(places - places[0], (2, 3), keepdims=True))
     cells = np.rint(places)
     centres, size = cells + (block - 1) / 2, np.array([width, height], np.float32)[:, None, None]
-    valid = ((centres > -1) & (centres < size)).all(1, keepdims=True).astype(np.float32)
+    valid = ((centres > -1) & (centres < size) & shown).all(1, keepdims=True).astype(np.float32)
     valid[0] = 1
 
     samples = Samples(nearest, np.empty_like(nearest) if smooth and block == 1 else nearest, places - cells, valid)

@@ -90,3 +90,8 @@ def test_another_subject_on_a_clipped_background_is_dropped():
     for index, frame in enumerate(frames):
         frame.pixels[:, : 200 if index < 4 else 0] = frame.pixels[:, 256 if index < 4 else 56 :] = frame.white_dn
     assert [frame.dropped for frame in analysed(frames).report.frames] == [None] * 4 + ["another scene"]
+
+
+def test_a_burnt_out_frame_is_kept_beside_a_stray():
+    frames = [*good(4, stops=(0, 1, 7, 0), light=0.5), replace(shoot(7, SIZE, frames=1).as_frames()[0], name="other")]
+    assert [frame.dropped for frame in analysed(frames).report.frames] == [None] * 4 + ["another scene"]

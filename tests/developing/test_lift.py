@@ -69,3 +69,9 @@ def test_in_camera_colours_the_lift_only_changes_the_exposure():
     plain, lifted = (developed(pixels, Look(lift=lift, space="camera", bits=16)) for lift in (False, True))
     assert plain.exposure_ev == 0 and 4 < lifted.exposure_ev < 6
     assert np.abs(plain.pixels.astype(int) - lifted.pixels).max() < 0.03 * plain.pixels.max()
+
+
+def test_a_jpegs_darkest_levels_are_not_lifted_to_full_brightness():
+    scene = landscape() / 1000
+    lossless, lossy = (np.median(render(scene, Camera(rendered=True, lossy=lossy), LIFT)) for lossy in (False, True))
+    assert lossy < 60 and lossless > 105
