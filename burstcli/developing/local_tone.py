@@ -7,6 +7,7 @@ grid over position and brightness, and read per pixel.
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -29,14 +30,21 @@ _COLOURLESS_BELOW = -4.5  # what colour is left here is mostly noise and black-l
 
 
 class LocalTone:
-    """Works on linear sRGB, already brightened by the lift and the bracket. `grey` and `white` are levels in it."""
+    """Works on linear sRGB, already brightened by the lift and the bracket. `grey` and `white` are levels in it.
 
-    def __init__(self, preview: np.ndarray, grey: float, white: float, *, lift_ev: float, bracket_ev: float) -> None:
+    by_peak: a pixel is as bright as its highest channel, for a tone curve that would clip that one by itself.
+    """
+
+    def __init__(
+        self, preview: np.ndarray, grey: float, white: float, *, lift_ev: float, bracket_ev: float, by_peak: bool
+    ) -> None:
+        self._by_peak = by_peak
         self._floor = grey * 2**_DARKEST
         self._colourless = grey * 2**_COLOURLESS_BELOW * float(ramp(np.array(lift_ev), 0, 4)) + 1e-12
         top = max(np.log2(white / grey), _HIGHLIGHTS_FROM + 1)
         levels = np.arange(_DARKEST, top + 3, 1 / _LEVELS_PER_STOP)
-        light = np.maximum(shrink(preview, _SIDE_PX) @ LUMA, 0)
+        small = shrink(preview, _SIDE_PX)
+        light = np.maximum(small.max(-1) if by_peak else small @ LUMA, 0)
         base = _neighbourhood_means(np.log2((light + self._floor) / grey), levels)
 
         held_back = (1 - _KEPT_BY_WHITE) * (lift_ev + max(bracket_ev, 0))
@@ -52,7 +60,7 @@ class LocalTone:
         light = cv2.addWeighted(planes[0], float(LUMA[0]), planes[1], float(LUMA[1]), 0)
         light = cv2.scaleAdd(planes[2], float(LUMA[2]), light)
         light.clip(0, np.inf, out=light)
-        gain = self._gain(light, place)
+        gain = self._gain(reduce(cv2.max, planes, light) if self._by_peak else light, place)
         colour_gain = light * light
         colour_gain /= colour_gain + self._colourless**2
         colour_gain *= gain

@@ -51,7 +51,12 @@ class Recipe:
             if lift.stops > 0 or scene.bracket_ev >= _LEAST_BRACKET_EV:
                 lifted = cv2.transform(preview - lift.black, self._matrix)
                 self._local = LocalTone(
-                    lifted, grey * 2**look.ev, white, lift_ev=lift.stops, bracket_ev=scene.bracket_ev
+                    lifted,
+                    grey * 2**look.ev,
+                    white,
+                    lift_ev=lift.stops,
+                    bracket_ev=scene.bracket_ev,
+                    by_peak=camera.rendered,
                 )
                 white = self._local.white
             # Less exposure moves the sensor's white down the curve, and not the curve's end with it.
