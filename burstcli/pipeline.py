@@ -16,6 +16,7 @@ from burstcli.calibration.survey import preview
 from burstcli.developing import sensor_window
 from burstcli.errors import BipnetError
 from burstcli.merging.blotches import blotching_noise
+from burstcli.merging.calming import Calming
 from burstcli.merging.engine import Engine, choose_engine
 from burstcli.merging.lights import Knees
 from burstcli.merging.merger import Merger
@@ -132,10 +133,11 @@ def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -
     brightening = float(np.clip(BRIGHTENED_MEAN / max(found.overview.mean(), 1e-6), 1, 300))
     grey, to_srgb = reference.kind == "grey", reference.camera.sensor_to_srgb
     noises = noise_by_frame(found.noise, found.frames)
+    calming = Calming.of(noises, reference.processed) if ours else None
     restoring = Restoring(
         engine=engine,
         kind=reference.kind,
-        noise=noises * np.float32(max(options.strength, 0.25) ** 2),
+        noise=(calming.restated(noises) if calming else noises) * np.float32(max(options.strength, 0.25) ** 2),
         traits=camera_traits(blur_px, found.calibration.clipped, reference.processed, grey, to_srgb),
         scale=scale,
         texture=texture_share(options.strength, description.architecture),
@@ -152,12 +154,14 @@ def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -
         side=options.tile // 2 if options.tile else tile_side(engine, len(found.frames), pixels),
         views=choose_views(options.quality, shifted),
         steadying=make_steadying(found, noises, blur_px) if ours and not shifted else None,
+        calming=calming,
         blotching=blotching_noise(restoring.noise, found.overview) if ours and not grey else None,
     )
 
 
 def make_scene(found: Analysis, scale: int, finished: bool) -> Scene:
     reference, stops = found.frames[0], np.log2([frame.gain[1] for frame in found.frames])
+    bracket_ev = max(0.0, float(np.median(stops))) if np.ptp(stops) > 0.5 else 0.0
     return Scene(
         camera=reference.camera,
         frame_size=reference.size,
@@ -165,7 +169,7 @@ def make_scene(found: Analysis, scale: int, finished: bool) -> Scene:
         scale=scale,
         preview=found.overview,
         clip_level=ceiling(found.frames, found.calibration.clip_level),
-        bracket_ev=max(0.0, float(np.median(stops))) if np.ptp(stops) > 0.5 else 0.0,
+        bracket_ev=bracket_ev + found.calibration.headroom_ev,
         starry_sky=found.flow.sky.colour(found.overview) if found.flow.sky else None,
         grey=reference.kind == "grey",
         finished=finished,

@@ -9,8 +9,9 @@ from burstcli.burst import PackedFrame
 from burstcli.calibration.hot_pixels import repair_hot_pixels
 from burstcli.calibration.levels import clipped_at_black, find_clip_level, rough_brightness
 from burstcli.calibration.noise import Noise, spatial_noise
+from burstcli.calibration.response import straighten
 from burstcli.calibration.screening import Verdict, screen_frames
-from burstcli.calibration.survey import survey
+from burstcli.calibration.survey import Survey, survey
 from burstcli.errors import BipnetError
 from burstcli.options import Options
 from burstcli.parallel import frame_workers, threaded_map
@@ -25,6 +26,7 @@ class Calibration:
     clipped: bool  # noise below black was cut off
     noise: Noise  # of the reference, from that frame alone
     repaired_pixels: int
+    headroom_ev: float  # by which undoing a tone curve darkened the frames
 
 
 def reference_index(frames: Sequence[PackedFrame], reference: str | int | None) -> int | None:
@@ -40,7 +42,7 @@ def reference_index(frames: Sequence[PackedFrame], reference: str | int | None) 
 
 
 def calibrate(frames: Sequence[PackedFrame], options: Options, most_frames: int | None = None) -> Calibration:
-    """Hot pixels are repaired in place. Past `most_frames`, those furthest from the reference are left out."""
+    """Changes pixels in place. Past `most_frames`, those furthest from the reference are left out."""
     wanted = reference_index(frames, options.reference)
     clip_level = 1.0 if options.white is not None else find_clip_level(frames)
 
@@ -48,11 +50,18 @@ def calibrate(frames: Sequence[PackedFrame], options: Options, most_frames: int 
         clipped = clipped_at_black(frame) if options.clipped is None else options.clipped
         return clipped, Noise(*options.noise) if options.noise else spatial_noise(frame, clip_level, clipped)
 
+    def screen() -> tuple[list[Survey], int, list[Verdict]]:
+        surveys = list(threaded_map(lambda frame: survey(frame, noise, clip_level), frames, frame_workers()))
+        return surveys, *screen_frames(frames, surveys, noise, wanted, options.screen_frames)
+
     typical = sorted(frames, key=rough_brightness)[len(frames) // 2]
     clipped, noise = measure(typical)
     repaired = 0 if options.keep_hot_pixels else repair_hot_pixels(frames, noise)
-    surveys = list(threaded_map(lambda frame: survey(frame, noise, clip_level), frames, frame_workers()))
-    reference, verdicts = screen_frames(frames, surveys, noise, wanted, options.screen_frames)
+    surveys, reference, verdicts = screen()
+    headroom_ev = straighten(frames, surveys, verdicts) if options.screen_frames else None
+    if headroom_ev is not None:
+        clipped, noise = measure(typical)
+        surveys, reference, verdicts = screen()
     if (frames[reference].exposure, frames[reference].iso) != (typical.exposure, typical.iso) or verdicts[
         frames.index(typical)
     ].dropped:
@@ -67,4 +76,4 @@ def calibrate(frames: Sequence[PackedFrame], options: Options, most_frames: int 
         elif verdict.dropped is None and verdict.gain is not None and verdict.motion is not None:
             used.append(replace(frames[index], gain=verdict.gain))
             motions.append(verdict.motion)
-    return Calibration(used, motions, verdicts, clip_level, clipped, noise, repaired)
+    return Calibration(used, motions, verdicts, clip_level, clipped, noise, repaired, headroom_ev or 0.0)

@@ -1,8 +1,9 @@
 """Decides which frames belong together, how each was exposed, and which one leads."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import permutations
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -20,6 +21,8 @@ BLACK_SHARE = 0.01  # of the burst's typical light, allowing for the stated expo
 PLAIN_MATCH = 0.6  # a correlation that needs no second opinion
 BLURRED_SHARE = 0.25  # of the sharpest frame's fine detail
 MIDDLE_BONUS = 0.02  # of its fine detail: the middle frame wins a near tie, since the others have moved least from it
+JUDGED_STOPS = 3.3  # from the anchor; what a frame further off adds to a bracket, no other can replace
+NOISE_DOUBT = 0.3  # of its variance
 LEAST_SHARED = 0.1  # of the frame, to compare sharpness
 RECENT_GROUPS = 4
 GAIN_DOUBT = 0.002  # what imperfect registration alone does to a fitted gain
@@ -34,6 +37,14 @@ class Verdict:
     motion: np.ndarray | None = None  # (3, 3) rough, from the reference's packed pixels to this frame's
     gain: np.ndarray | None = None  # (3,) light by colour, over the reference's
     sharpness: float | None = None  # fine detail, over the sharpest frame's
+
+
+class Detail(NamedTuple):
+    """Energies of fine detail in the part that a frame and the anchor both show, over all that the anchor has there."""
+
+    signal: float
+    noise: float
+    anchors: float  # the anchor's own, as far as it is surely no noise
 
 
 def stated_gain(frame: PackedFrame, anchor: PackedFrame) -> float:
@@ -99,18 +110,30 @@ def several_bursts(groups: Sequence[Sequence[str]], how: str) -> BipnetError:
     return BipnetError(f"the frames {how}: {listed}. Name one burst's files, or use `bipnet batch`")
 
 
+def routes(surveys: Sequence[Survey], members: Iterable[int], settled: Collection[int]) -> Iterator[tuple[int, int]]:
+    """A settled frame and a member to compare with it. `settled` holds the anchor, and the caller adds to it.
+
+    The ends of a wide bracket share little with its middle, so they go by way of the exposure beside them.
+    """
+    (anchor,) = settled
+    stops = {index: surveys[index].stops - surveys[anchor].stops for index in members}
+    for index in sorted(stops.keys() - {anchor}, key=lambda index: abs(stops[index])):
+        beside = min(settled, key=lambda other: abs(stops[other] - stops[index]))
+        yield beside if abs(stops[beside]) > 1 else anchor, index
+
+
 def align_scene(
     frames: Sequence[PackedFrame], surveys: Sequence[Survey], members: list[int], wanted: int | None, screen: bool
 ) -> tuple[int, dict[int, np.ndarray]]:
     """An anchor frame, and the motion from it to every frame of its scene."""
 
     def seen_from(anchor: int) -> dict[int, np.ndarray]:
-        here = surveys[anchor]
-        found = {index: match(here.detail, surveys[index].detail) for index in members if index != anchor}
-        alike = {
-            index: seen.motion for index, seen in found.items() if not screen or same_scene(here, surveys[index], seen)
-        }
-        return alike | {anchor: np.eye(3)}
+        motions = {anchor: np.eye(3)}
+        for way, index in routes(surveys, members, motions):
+            found = match(surveys[way].detail, surveys[index].detail)
+            if not screen or same_scene(surveys[way], surveys[index], found):
+                motions[index] = found.motion @ motions[way]
+        return motions
 
     anchor = most_telling(surveys, members, len(members) // 2) if wanted is None else wanted
     motions = seen_from(anchor)
@@ -159,10 +182,8 @@ def fitted_gain(anchor: Survey, other: Survey, motion: np.ndarray, stated: float
 
 def fine_detail(
     anchor: Survey, surveys: Sequence[Survey], motions: dict[int, np.ndarray], gains: dict[int, np.ndarray]
-) -> tuple[dict[int, float], dict[int, float]]:
-    """Each frame's detail and its noise, over the anchor's, in the part that both show."""
-    own = np.maximum(anchor.colours.mean(-1), 0)
-    signals, noises = {}, {}
+) -> dict[int, Detail]:
+    own, details = np.maximum(anchor.colours.mean(-1), 0), {}
     for index, motion in motions.items():
         other, gain = surveys[index], float(gains[index][1])
         edges, noise = pull(other.edges, motion), pull(other.edge_noise, motion)
@@ -172,9 +193,21 @@ def fine_detail(
         shared = np.isfinite(edges + anchor.edges)
         if shared.mean() < LEAST_SHARED:  # too little to judge by
             edges, noise, gain, shared = anchor.edges, anchor.edge_noise, 1.0, np.isfinite(anchor.edges)
-        unit = float(weight[shared] @ anchor.edges[shared]) * gain**2 + 1e-30
-        signals[index], noises[index] = (float(weight[shared] @ part[shared]) / unit for part in (edges - noise, noise))
-    return signals, noises
+        parts = (edges - noise) / gain**2, noise / gain**2, anchor.edges - (1 + NOISE_DOUBT) * anchor.edge_noise
+        unit = float(weight[shared] @ anchor.edges[shared]) + 1e-30
+        details[index] = Detail(*(float(weight[shared] @ part[shared]) / unit for part in parts))
+    return details
+
+
+def blurred(details: dict[int, Detail], anchor: int) -> list[int]:
+    """A frame is only called sharp or blurred by more than an error in the noise could explain."""
+    sharpest = max(0, *(detail.signal - NOISE_DOUBT * detail.noise for detail in details.values()))
+
+    def least(detail: Detail) -> float:
+        """A long exposure is judged by its shadows, where most of what the anchor shows may be noise."""
+        return BLURRED_SHARE * sharpest * min(max(detail.anchors, 0) / max(details[anchor].anchors, 1e-9), 1)
+
+    return [index for index, own in details.items() if max(own.signal, 0) + NOISE_DOUBT * own.noise < least(own)]
 
 
 def least_exposed(frames: Sequence[PackedFrame], gains: dict[int, np.ndarray]) -> list[int]:
@@ -196,20 +229,17 @@ def screen_frames(
     anchor, motions = align_scene(frames, surveys, members, wanted, screen)
     reasons |= {index: "another scene" for index in members if index not in motions}
 
-    def gain_of(index: int) -> np.ndarray:
-        stated = stated_gain(frames[index], frames[anchor])
-        if index == anchor or not screen:
-            return np.full(3, stated, np.float32)
-        return fitted_gain(surveys[anchor], surveys[index], motions[index], stated, noise)
-
-    gains = {index: gain_of(index) for index in sorted(motions)}
-    signals, noises = fine_detail(surveys[anchor], surveys, motions, gains)
-    # A frame is only called sharp or blurred by more than an error in the noise could explain.
-    sharpest = max(0, *(signals[index] - 0.3 * noises[index] for index in signals))
-    for index in signals:
-        if screen and index != wanted and max(signals[index], 0) + 0.3 * noises[index] < BLURRED_SHARE * sharpest:
-            reasons[index] = "blurred"
-    candidates = least_exposed(frames, {index: gain for index, gain in gains.items() if index not in reasons})
+    gains = {anchor: np.ones(3, np.float32)}
+    for way, index in routes(surveys, motions, gains):
+        stated, motion = stated_gain(frames[index], frames[way]), motions[index] @ np.linalg.inv(motions[way])
+        gains[index] = gains[way] * (
+            fitted_gain(surveys[way], surveys[index], motion, stated, noise) if screen else stated
+        )
+    details = fine_detail(surveys[anchor], surveys, motions, gains)
+    signals = {index: detail.signal for index, detail in details.items()}
+    judged = {index: details[index] for index in details if abs(np.log2(gains[index][1])) < JUDGED_STOPS}
+    reasons |= {index: "blurred" for index in blurred(judged, anchor) if screen and index != wanted}
+    candidates = least_exposed(frames, {index: gain for index, gain in sorted(gains.items()) if index not in reasons})
     sharpest_candidate = max(candidates, key=lambda index: signals[index] + (index == anchor) * MIDDLE_BONUS)
     reference = sharpest_candidate if wanted is None else wanted
 

@@ -15,6 +15,7 @@ from burstcli.registration.stars import Stars, find_stars
 
 THUMBNAIL_SIDE = 160
 PREVIEW_SIDE = 512
+BURNT_FROM = 0.95  # of the clipping point
 LAPLACIAN_POWER = 1040  # the sum of the squared taps of OpenCV's 5 x 5 Laplacian
 
 
@@ -29,6 +30,11 @@ class Survey:
     detail: np.ndarray  # (h, w) from `registration.coarse.detail`
     sketch: Sketch
     checksum: int
+
+    @cached_property
+    def stops(self) -> float:
+        """Typical brightness. It rises with the exposure even once most of the frame is clipped."""
+        return float(np.log2(np.maximum(self.colours, 0) + 1e-4).mean())
 
     @cached_property
     def stars(self) -> Stars:
@@ -76,7 +82,7 @@ def survey(frame: PackedFrame, noise: Noise, clip_level: float) -> Survey:
     edges = block_mean(cv2.Laplacian(np.asarray(grey), -1, ksize=5) ** 2, side)
     edge_noise = noise.variance(light) * LAPLACIAN_POWER / (4 * halving**2 * len(small))
 
-    limit = float(frame.black_dn.min()) + 0.95 * clip_level * frame.range_dn
+    limit = float(frame.black_dn.min()) + BURNT_FROM * clip_level * frame.range_dn
     burnt = np.zeros_like(light)
     for image in planes if planes.max() >= limit else ():
         unclipped = cv2.inRange(image, np.full(4, -np.inf), np.full(4, limit))

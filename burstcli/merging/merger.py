@@ -10,6 +10,7 @@ from burstcli.burst import PackedFrame, block_mean
 from burstcli.calibration.noise import Noise
 from burstcli.errors import BipnetError
 from burstcli.merging.blotches import without_blotches
+from burstcli.merging.calming import Calming
 from burstcli.merging.restoring import Restoring
 from burstcli.merging.steadying import Steadying
 from burstcli.merging.tiling import FOOTPRINTS, GRID, LEAST_SIDE, blend, split
@@ -32,6 +33,7 @@ class Merger:
     side: int  # of a tile; it shrinks if the device runs out of memory
     views: Sequence[View]  # the plain one first
     steadying: Steadying | None = None
+    calming: Calming | None = None
     blotching: Noise | None = None  # a typical frame's noise, if it is heavy enough to leave blotches
     frames_used: np.ndarray = field(init=False)  # one value per GRID x GRID packed pixels, filled as tiles finish
 
@@ -114,6 +116,8 @@ class Merger:
             block=self.engine.description.block,
         )
         settle_clipping(samples, self.frames, self.clip_level)
+        if self.calming:
+            self.calming.calm(samples)
         if architecture == "compact":  # the fast network sees no streaks, and would distrust the whole block
             calm_overhang(samples, window.grown(0, self._frame))
         if self.steadying:

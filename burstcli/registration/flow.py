@@ -23,6 +23,7 @@ from burstcli.scene import Window
 # The finest level's pixel in packed pixels, for small and for large frames, which have cells enough to average over.
 FINEST_STEPS = {"fast": (1, 2), "standard": (0.5, 1), "best": (0.5, 0.5)}
 BORDER_CELLS = 3
+WIDEST_RUNG = 10  # a ratio of exposures
 SETTLED = 0.15  # pixels of a coarse level: after so small a step, the next level does the rest
 FIT_BLOCKS = 16  # the global motion is fitted to at most this many blocks a side
 NON_RIGID_SPREAD = 1e-3  # expected zoom, shear and bend, as a share of the frame: rolling shutter and perspective
@@ -181,6 +182,18 @@ def follow(
     return evaluate(motion, basis) + local
 
 
+def rungs(gains: Sequence[float]) -> list[list[int]]:
+    """All frames but the first, from dark to bright, in groups that lie within `WIDEST_RUNG` of the group before."""
+    groups: list[list[int]] = [[]]
+    foot = gains[0]
+    for index in sorted(range(1, len(gains)), key=gains.__getitem__):
+        if groups[-1] and gains[index] > WIDEST_RUNG * foot and gains[groups[-1][-1]] > 2 * foot:
+            foot = gains[groups[-1][-1]]
+            groups.append([])
+        groups[-1].append(index)
+    return groups
+
+
 def register(
     frames: Sequence[PackedFrame],
     motions: Sequence[np.ndarray],
@@ -191,28 +204,34 @@ def register(
 ) -> Flow:
     """Registers every frame to the first, starting from affine `motions` in packed pixels.
 
+    All that a wide bracket's brightest frames show is noise in the first, so the frames between lend it their shadows.
     A `sky` is left out, so that it cannot drag the land along, and means that the camera stood still.
     """
-    finest_step = FINEST_STEPS[quality][frames[0].large]
+    step, gains = FINEST_STEPS[quality][frames[0].large], [float(frame.gain[1]) for frame in frames]
     floor = 0.3 * max(float(frames[0].linear(frames[0].planes[:, ::4, ::4]).mean()), 1e-6)
-    templates = [Template.of(level) for level in pyramid.build(frames[0], finest_step, floor)]
-    if sky:
-        motions = [np.eye(3)] * len(frames)
-        templates = [
-            template.counting(sky.land_share(template.x, template.y, finest_step * 2**depth))
-            for depth, template in enumerate(templates)
-        ]
+
+    def level_of(index: int) -> np.ndarray:
+        return pyramid.finest_level(frames[index], step, floor)
+
+    def ceiling_of(index: int) -> float:
+        return (0.6 * clip_level / max(gains[index], 1) + floor) ** 0.5
+
+    def templates_of(finest: np.ndarray) -> list[Template]:
+        plain = [Template.of(level) for level in pyramid.build(finest)]
+        return [t.counting(sky.land_share(t.x, t.y, step * 2**n)) for n, t in enumerate(plain)] if sky else plain
 
     def register_one(index: int) -> np.ndarray:
-        frame = frames[index]
-        gain = float(frame.gain[1])
-        ceiling = None if 0.8 < gain < 1.25 else (0.6 * clip_level / max(gain, 1) + floor) ** 0.5
-        levels = pyramid.build(frame, finest_step, floor)
-        return follow(templates, levels, rescale(motions[index], 1 / finest_step), ceiling, 2 if finest_step < 1 else 1)
+        start = np.eye(3) if sky else rescale(motions[index], 1 / step)
+        ceiling = None if 0.8 < gains[index] < 1.25 else ceiling_of(index)
+        return follow(templates, pyramid.build(level_of(index)), start, ceiling, 2 if step < 1 else 1)
 
+    templates = templates_of(level_of(0))
     rows, columns = (cells + 2 * BORDER_CELLS for cells in templates[0].tensor.shape[1:])
-    grid = np.zeros((len(frames), 2, rows, columns), np.float32)
-    for index, flow in enumerate(threaded_map(register_one, range(1, len(frames)), frame_workers()), 1):
-        grid[index] = each(np.pad, flow * finest_step, BORDER_CELLS, "reflect", reflect_type="odd")
-        progress("Registering", index, len(frames) - 1)
-    return Flow(grid, round(CELL * finest_step), sky=sky)
+    grid, done = np.zeros((len(frames), 2, rows, columns), np.float32), 0
+    for rung in rungs(gains):
+        for index, flow in zip(rung, threaded_map(register_one, rung, frame_workers()), strict=True):
+            grid[index] = each(np.pad, flow * step, BORDER_CELLS, "reflect", reflect_type="odd")
+            progress("Registering", done := done + 1, len(frames) - 1)
+        if done < len(frames) - 1:
+            templates = templates_of(templates[0].with_shadows_of(level_of(index), flow, ceiling_of(index)))
+    return Flow(grid, round(CELL * step), sky=sky)

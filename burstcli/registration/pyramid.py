@@ -24,15 +24,18 @@ def even_noise(image: np.ndarray, floor: float) -> np.ndarray:
     return cv2.sqrt(image, image)
 
 
-def build(frame: PackedFrame, finest_step: float, floor: float) -> list[np.ndarray]:
-    """Finest level first; its pixels are `finest_step` packed pixels wide, and each further level's twice that."""
-    if finest_step < 1:  # the low-passed mosaic: packed pixels alias, which doubles the error
+def finest_level(frame: PackedFrame, step: float, floor: float) -> np.ndarray:
+    """Its pixels are `step` packed pixels wide."""
+    if step < 1:  # the low-passed mosaic: packed pixels alias, which doubles the error
         counts = unpack_cells(frame.planes).mean(0, dtype=np.float32)
         counts -= frame.black_dn.mean()
-        image = smooth(counts * frame.step.mean())
-    else:
-        image = smooth(frame.grey(int(finest_step)))
-    levels = [even_noise(image, floor)]
+        return even_noise(smooth(counts * frame.step.mean()), floor)
+    return even_noise(smooth(frame.grey(int(step))), floor)
+
+
+def build(finest: np.ndarray) -> list[np.ndarray]:
+    """Each further level's pixels are twice as wide."""
+    levels = [finest]
     while min(levels[-1].shape) >= 2 * COARSEST_SIDE:
         levels.append(smooth(block_mean(levels[-1], 2)))
     return levels
@@ -78,6 +81,20 @@ class Template:
         dx, dy = (cv2.resize(part, self.image.shape[::-1]) for part in flow)
         return cv2.remap(image, dx, dy, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP, borderMode=cv2.BORDER_REPLICATE)
 
+    def with_shadows_of(self, image: np.ndarray, flow: np.ndarray, ceiling: float) -> np.ndarray:
+        """This level, with a brighter frame's `image` wherever that shows it unclipped."""
+        moved = self.fetch(image, flow)
+        unclipped = cv2.dilate(cv2.max(moved, self.image), np.ones((5, 5), np.uint8)) < ceiling
+        inside = cv2.resize(self.inside(image, flow).astype(np.uint8), moved.shape[::-1]) > 0
+        return np.where(unclipped & inside, moved, self.image)
+
+    def inside(self, image: np.ndarray, flow: np.ndarray) -> np.ndarray:
+        """Whether `flow` takes each cell to a place within `image`."""
+        height, width = image.shape
+        reach = CELL / 2 - 1.5
+        x, y = self.x + flow[0], self.y + flow[1]
+        return (x > reach) & (x < width - 1 - reach) & (y > reach) & (y < height - 1 - reach)
+
     def compare(self, image: np.ndarray, flow: np.ndarray, ceiling: float | None) -> Evidence:
         """Each cell's mean difference is ignored, so changing light is not taken for motion.
 
@@ -90,10 +107,7 @@ class Template:
         sx, sy, squares = (block_mean(np.multiply(error, by, out=product), CELL) for by in (*self.slopes, error))
         misfit = np.maximum(squares - mean * mean, 0)
 
-        height, width = image.shape
-        reach = CELL / 2 - 1.5
-        x, y = self.x + flow[0], self.y + flow[1]
-        inside = (x > reach) & (x < width - 1 - reach) & (y > reach) & (y < height - 1 - reach) & unclipped
+        inside = self.inside(image, flow) & unclipped
         stride = 1 + len(misfit) // 32
         sampled = misfit[::stride][inside[::stride]]
         typical = np.median(sampled) if len(sampled) else misfit

@@ -1,0 +1,102 @@
+"""Brackets that are wide, or went through a camera's tone curve."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from bursts import analysed, linear, psnr, scene
+
+from burstcli import Camera, Frame, Options, merge_frames, pipeline
+from burstcli.registration.flow import rungs
+from burstcli.scene import Window
+from burstcli.simulation.shoot import Shoot, shoot_burst
+
+SIZE = (160, 256)
+DARKEST = np.s_[16:-16, -64:-16]
+
+
+def dimming(stops):
+    """Light that falls by that much from left to right."""
+    return np.exp2(-stops * np.linspace(-0.1, 1.2, SIZE[1], dtype=np.float32).clip(0, 1))[:, None]
+
+
+def bracket(stops, layout="RGGB", seed=0):
+    how = Shoot(len(stops), 3, stops=stops, layout=layout, shot=2e-4, read=1e-6, seed=seed)
+    return shoot_burst(scene(seed, SIZE) * dimming(max(stops) + 1), how)
+
+
+def shadow_psnr(picture, burst, stops):
+    return psnr(*((image / dimming(max(stops) + 1))[DARKEST] for image in (picture, burst.truth)), 0)
+
+
+def as_jpegs(burst, contrast=1.4):
+    """Through an S-curve, and rounded to 256 levels."""
+    power = burst.mosaics.clip(0) ** contrast
+    shown = power * (1 + 0.15) / (power + 0.15) if contrast > 1 else power
+    counts = np.rint((np.rint(shown ** (1 / 2.2) * 255) / 255) ** 2.2 * 65535).astype(np.uint16)
+    camera = Camera(rendered=True, lossy=True)
+    return [Frame(str(i), pixels, "rgb", np.zeros(3), 65535, camera, processed=True) for i, pixels in enumerate(counts)]
+
+
+@pytest.mark.parametrize("stated", [True, False])
+@pytest.mark.parametrize("stops", [(0, 4, 8), (0, 2, 4, 6, 8), (4, 0, 8, 2, 6, 10)])
+def test_every_frame_of_a_wide_bracket_is_used_at_its_exposure(stops, stated):
+    frames = [frame if stated else replace(frame, exposure=None) for frame in bracket(stops).as_frames()]
+    report = analysed(frames, quality="fast").report
+    assert [frame.dropped for frame in report.frames] == [None] * len(stops)
+    assert [frame.exposure_ev for frame in report.frames] == pytest.approx(stops, abs=0.1)
+
+
+def test_the_brightest_frame_is_registered_in_shadows_that_the_reference_cannot_see():
+    burst = bracket((0, 2, 4, 6, 8, 10))
+    flow = 2 * np.array(analysed(burst.as_frames(), quality="fast").flow.dense(5, Window(104, 16, 16, 48)))
+    centre = np.array([224, 80, 1])
+    assert np.hypot(*(flow.mean((1, 2)) - burst.motions[5] @ centre + centre[:2])) < 0.15
+
+
+def test_only_a_wide_bracket_is_registered_in_rungs():
+    assert rungs([1, 1, 1.1, 0.9]) == [[3, 1, 2]]
+    assert rungs([1, 1, 64]) == [[1, 2]]
+    assert rungs([1, 256, 4, 64, 16]) == [[2], [4], [3], [1]]
+
+
+@pytest.mark.parametrize(("quality", "gain"), [("fast", 0.5), ("standard", 2)])
+def test_the_references_noise_stays_out_of_the_shadows(monkeypatch, quality, gain):
+    stops = (0, 2, 4, 6, 8, 10)
+    burst = bracket(stops)
+    calmed = linear(burst.as_frames(), quality=quality)
+    monkeypatch.setattr(pipeline.Calming, "of", lambda *_: None)
+    plain = linear(burst.as_frames(), quality=quality)
+    assert shadow_psnr(calmed, burst, stops) > shadow_psnr(plain, burst, stops) + gain
+
+
+def test_a_subject_that_only_the_reference_shows_is_kept():
+    frames = bracket((0, 3, 6)).as_frames()
+    frames[0].pixels[60:100, 190:230] += 1400
+    assert linear(frames, quality="fast")[70:90, 200:220].mean() == pytest.approx(0.1, rel=0.15)
+
+
+def test_a_tone_curve_is_undone_so_that_frames_differ_by_one_gain():
+    found = analysed(as_jpegs(bracket((0, 2, 4), "rgb")), quality="fast")
+    darker, brighter = (cv2.blur(frame.grey(), (15, 15)).mean(0) for frame in found.frames[:2])
+    unclipped = brighter * found.frames[1].gain[1] < 0.3
+    assert found.report.frames_used == 3 and unclipped.sum() > 60
+    assert np.ptp(np.log2(brighter / darker)[unclipped][5:-5]) < 0.3
+
+
+def test_a_bracket_of_jpegs_has_the_shadows_of_its_middle_frame_and_the_highlights_of_its_darkest():
+    frames = as_jpegs(bracket((0, 2, 4), "rgb"))
+    picture = merge_frames("denoise", frames, Options(quality="fast")).pixels
+    darkest, middle = (255 * (frame.pixels / 65535) ** (1 / 2.2) for frame in frames[:2])
+    assert picture[:, 100:200].mean() == pytest.approx(middle[:, 100:200].mean(), rel=0.1)
+    recorded = (middle > 253) & (darkest < 215)
+    assert recorded.sum() > 1000 and (picture[recorded] > 253).mean() < 0.05
+
+
+@pytest.mark.parametrize("case", ["no curve", "no bracket", "another light"])
+def test_frames_that_show_no_curve_are_left_alone(case):
+    burst = bracket((0, 0, 0) if case != "no curve" else (0, 1, 2), "rgb")
+    if case == "another light":
+        burst.mosaics[1] *= np.geomspace(0.5, 16, SIZE[0], dtype=np.float32)[:, None, None]
+    assert analysed(as_jpegs(burst, 1 if case == "no curve" else 1.4), quality="fast").calibration.headroom_ev == 0
