@@ -16,7 +16,10 @@ from burstcli.parallel import frame_workers, threaded_map
 from burstcli.registration.coarse import pull, rescale
 
 GAMMA, KNOTS = 2.2, 17  # the knots are evenly spaced in a file's levels
-LEAST_STOPS = 0.6  # between two frames that tell of the curve
+LEAST_STOPS, LEAST_SPAN = (
+    0.6,
+    1.5,
+)  # between two frames, and over all: a narrower bracket's errors would pass for a curve
 SAMPLES = 3000  # of a pair of frames
 LEVEL_DOUBT, SHARE_DOUBT = 1.5 / 255, 0.04  # of a thumbnail's values
 BENDING = 0.01  # at a knot, in natural logarithms, that weighs as much as a sample's doubt does
@@ -47,6 +50,8 @@ def bracket_pairs(surveys: Sequence[Survey], verdicts: Sequence[Verdict]) -> lis
     """`paired_values` for each step up the bracket."""
     motions = {index: verdict.motion for index, verdict in enumerate(verdicts) if verdict.motion is not None}
     stops = {index: np.log2(verdict.gain[1]) for index, verdict in enumerate(verdicts) if verdict.gain is not None}
+    if np.ptp(list(stops.values())) < LEAST_SPAN:
+        return []
     steps: list[int] = []
     for index in sorted(stops, key=stops.__getitem__):
         if not steps or stops[index] > stops[steps[-1]] + LEAST_STOPS:

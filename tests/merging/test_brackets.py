@@ -94,9 +94,9 @@ def test_a_bracket_of_jpegs_has_the_shadows_of_its_middle_frame_and_the_highligh
     assert recorded.sum() > 1000 and (picture[recorded] > 253).mean() < 0.05
 
 
-@pytest.mark.parametrize("case", ["no curve", "no bracket", "another light"])
+@pytest.mark.parametrize("case", ["no curve", "a narrow bracket", "another light"])
 def test_frames_that_show_no_curve_are_left_alone(case):
-    burst = bracket((0, 0, 0) if case != "no curve" else (0, 1, 2), "rgb")
+    burst = bracket({"no curve": (0, 1, 2), "a narrow bracket": (0, 0, 0.7), "another light": (0, 0, 0)}[case], "rgb")
     if case == "another light":
         burst.mosaics[1] *= np.geomspace(0.5, 16, SIZE[0], dtype=np.float32)[:, None, None]
     assert analysed(as_jpegs(burst, 1 if case == "no curve" else 1.4), quality="fast").calibration.headroom_ev == 0
