@@ -24,7 +24,7 @@ SAMPLES = 3000  # of a pair of frames
 LEVEL_DOUBT, SHARE_DOUBT = 1.5 / 255, 0.04  # of a thumbnail's values
 BENDING = 0.01  # at a knot, in natural logarithms, that weighs as much as a sample's doubt does
 MOST_MISFIT = 1.3  # cameras' brackets leave 0.5 to 0.9; over this, the light changed and not the exposure
-MUST_LEAVE = 0.9  # at most, of what one gain leaves
+MUST_LEAVE = 0.85  # at most, of what one gain leaves
 GREY = 0.18  # stays as it is
 
 
@@ -95,6 +95,8 @@ def straighten(frames: Sequence[PackedFrame], surveys: Sequence[Survey], verdict
     black = float(first.black_dn.mean())
     values = ((np.arange(2**16) - black) / first.range_dn).clip(0, BURNT_FROM)
     light = np.maximum.accumulate(values * np.exp((knot_shares(values) - knot_shares(np.array([GREY]))) @ bends))
+    if light[-1] <= 1:  # every camera's curve has a shoulder; frames that merely disagree fit the opposite
+        return None
     table = np.rint(black + light / light[-1] * first.range_dn).clip(0, 2**16 - 1).astype(np.uint16)
 
     def look_up(frame: PackedFrame) -> None:
