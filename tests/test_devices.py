@@ -109,7 +109,7 @@ def test_the_first_fast_network_merges_on_a_device(device):
 
 def test_bundled_weights_merge_without_the_solver_that_threads_cannot_load_at_once(device):
     merge_arrays(np.full((1, 16, 16, 3), 0.2), "rgb", Options(noise=(1e-3, 1e-4), device="lazy"))
-    assert "softplus" in device.ops and "linalg_inv_ex" not in device.ops  # the first shows that the polisher ran
+    assert "glu" in device.ops and "linalg_inv_ex" not in device.ops  # the first shows that the polisher ran
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Small operations that the compact and fast networks share."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -7,13 +8,23 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 BINOMIAL = torch.tensor([[1, 2, 1], [2, 4, 2], [1, 2, 1]]) / 16
-BAND_PIXELS = 2048
+BAND_PIXELS = 4096
+STRIP_PIXELS = 16384
 SLOPE = torch.tensor([[0, 0, 0], [-1, 0, 1], [0, 0, 0]]) / 2
+
+
+def cpu_inference(x: Tensor) -> bool:
+    return x.is_cpu and not torch.is_grad_enabled()
+
+
+def features_last() -> bool:
+    """Whether a CPU's 3 x 3 convolutions want channels last in memory: in bfloat16 they do; Winograd's does not."""
+    return torch.is_autocast_enabled("cpu")
 
 
 def convolve(x: Tensor, weight: Tensor) -> Tensor:
     """A padded 3 x 3 convolution without bias. For float32 inference on a CPU, Winograd's is 2.5 times as fast."""
-    plain = x.is_cpu and not torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu")
+    plain = cpu_inference(x) and not features_last()
     if plain and weight.shape[1] >= 48 and min(x.shape[-2:]) >= 16 and torch._nnpack_available():
         return torch._nnpack_spatial_convolution(x.contiguous(), weight.contiguous(), None, [1, 1])
     return F.conv2d(x, weight, padding=1)
@@ -24,10 +35,25 @@ class Conv3(nn.Conv2d):
         return convolve(x, self.weight)
 
 
+class Conv1(nn.Conv2d):
+    """In CPU inference a matrix product, which can change the order in memory without a slow copy."""
+
+    def forward(self, x: Tensor, last: bool | None = None) -> Tensor:
+        """`last`: whether the result should have its channels last in memory. By default, as `x` has."""
+        if not cpu_inference(x) or len(x) > 1:
+            return super().forward(x)
+        weight, pixels = self.weight.flatten(1), x[0].flatten(1)
+        if x.stride(1) == 1 if last is None else last:
+            return F.linear(pixels.T, weight, self.bias).view(1, *x.shape[2:], -1).permute(0, 3, 1, 2)
+        planes = weight @ pixels if self.bias is None else torch.addmm(self.bias[:, None], weight, pixels)
+        return planes.view(1, -1, *x.shape[2:])
+
+
 def conv(
     inputs: int, outputs: int, size: int = 3, *, bias: bool = False, gain: float = 1.0, stride: int = 1
 ) -> nn.Conv2d:
-    layer = (Conv3 if size == 3 and not bias else nn.Conv2d)(inputs, outputs, size, stride, (size - 1) // 2, bias=bias)
+    kind = Conv1 if size == 1 else Conv3 if size == 3 and not bias else nn.Conv2d
+    layer = kind(inputs, outputs, size, stride, (size - 1) // 2, bias=bias)
     nn.init.normal_(layer.weight, std=gain / (inputs * size * size) ** 0.5)
     if layer.bias is not None:
         nn.init.zeros_(layer.bias)
@@ -64,6 +90,21 @@ def slopes(x: Tensor) -> tuple[Tensor, Tensor]:
 
 def double(x: Tensor) -> Tensor:
     return F.interpolate(x, scale_factor=2, mode="bilinear")
+
+
+def halve(x: Tensor) -> Tensor:
+    """`F.avg_pool2d(x, 2)` for even sides, which a CPU runs six times slower."""
+    rows = x[..., ::2, :] + x[..., 1::2, :]
+    return (rows[..., ::2] + rows[..., 1::2]) / 4
+
+
+def box_mean(x: Tensor, side: int) -> Tensor:
+    """Of each channel of (B, C, H, W), over the part of a window that lies inside. Pooling is eight times slower."""
+    channels = x.shape[1]
+    with torch.autocast(x.device.type, enabled=False):
+        box = x.new_ones(channels, 1, side, side)
+        count = F.conv2d(torch.ones_like(x[:1, :1]), box[:1], padding=side // 2)
+        return F.conv2d(x, box, padding=side // 2, groups=channels) / count
 
 
 def shuffle(x: Tensor, side: int) -> Tensor:
@@ -108,13 +149,26 @@ def contract(a: Tensor, b: Tensor) -> Tensor:
 
 
 def pointwise(step: Callable[..., tuple[Tensor, ...]], *maps: Tensor) -> tuple[Tensor, ...]:
-    """`step(*maps)`, where no pixel needs its neighbours. CPU inference takes bands that stay in the cache."""
-    if torch.is_grad_enabled() or not maps[0].is_cpu:
+    """`step(*maps)`, where no pair of rows needs another. CPU inference takes bands that stay in the cache."""
+    if not cpu_inference(maps[0]):
         return step(*maps)
-    rows = max(1, BAND_PIXELS // maps[0].shape[-1])
+    rows = 2 * max(1, BAND_PIXELS // 2 // maps[0].shape[-1])
     bands = zip(*(x.split(rows, -2) for x in maps), strict=True)
-    results = [step(*(x.contiguous() for x in band)) for band in bands]
+    results = [step(*band) for band in bands]
     return tuple(torch.cat(parts, -2) for parts in zip(*results, strict=True))
+
+
+def in_strips(step: Callable[[Tensor], Tensor], x: Tensor, reach: int) -> Tensor:
+    """`step(x)`, which doubles the size and sees `reach` rows each way. CPU inference takes strips, to save memory."""
+    if not cpu_inference(x):
+        return step(x)
+    height, width = x.shape[-2:]
+    rows = math.ceil(height / math.ceil(height * width / STRIP_PIXELS))
+    strips = []
+    for top in range(0, height, rows):
+        above = min(top, reach)
+        strips.append(step(x[..., top - above : top + rows + reach, :])[..., 2 * above : 2 * (above + rows), :])
+    return torch.cat(strips, -2)
 
 
 def nhwc(x: Tensor) -> Tensor:

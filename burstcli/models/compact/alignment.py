@@ -1,11 +1,24 @@
 """Learned refinement of the explicit registration."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from burstcli.models.layers import act, blur, colours, conv, double, slopes, squash
+from burstcli.models.layers import act, blur, box_mean, colours, conv, double, halve, pointwise, slopes, squash
 from burstcli.models.registered import Registered
+
+
+def mismatch(smooth: Tensor, phase: Tensor, valid: Tensor, variance: Tensor, *slope: Tensor) -> tuple[Tensor]:
+    """(B T, 11, H / 2, W / 2), of each frame's difference z from the reference, in units of its noise.
+
+    Channels 0-2: z, 3: z^2, 4-5: z times the slope, 6-7: the slope squared, 8: valid, 9-10: the phase's size.
+    """
+    kept = 1 - 2 * phase.abs() + 2 * phase.square()  # share of the variance that interpolation keeps
+    spread = variance * (kept[:, :, :1] * kept[:, :, 1:])
+    sigma = colours(spread + spread[:, :1]).sqrt()
+    z = colours(smooth - smooth[:, :1]) / sigma * valid
+    gx, gy = (g[:, None] / sigma for g in slope)
+    products = [(a * b).mean(2, keepdim=True) for a, b in ((z, z), (z, gx), (z, gy), (gx, gx), (gy, gy))]
+    return (halve(torch.cat([z, *products, valid, phase.abs()], 2).flatten(0, 1)),)
 
 
 class Alignment(nn.Module):
@@ -19,17 +32,10 @@ class Alignment(nn.Module):
 
     def forward(self, burst: Registered, variance: Tensor, mean: Tensor) -> tuple[Tensor, Tensor]:
         _, smooth, phase, valid = burst
-        kept = 1 - 2 * phase.abs() + 2 * phase.square()  # share of the variance that interpolation keeps
-        spread = variance * kept[:, :, :1] * kept[:, :, 1:]
-        sigma = colours(spread + spread[:, :1]).sqrt()
-        z = colours(smooth - smooth[:, :1]) / sigma * valid
-        gx, gy = (g[:, None] / sigma for g in slopes(colours(mean)))
-        products = torch.stack([t.mean(2) for t in (z * z, z * gx, z * gy, gx * gx, gy * gy)], 2)
-
-        # Channels 0-2: z, 3: z^2, 4-5: z times slope, 6-7: slope^2, over three window sizes.
-        near = F.avg_pool2d(torch.cat([z, products, valid, phase.abs()], 2).flatten(0, 1), 2)
+        # The same channels over three window sizes.
+        (near,) = pointwise(mismatch, smooth, phase, valid, variance, *slopes(colours(mean)))
         middle = blur(near[:, :8])
-        far = F.avg_pool2d(middle, 5, 1, 2, count_include_pad=False)
+        far = box_mean(middle, 5)
         far_step = -far[:, 4:6] / (far[:, 6:8] + 0.3)  # damped Lucas-Kanade steps
         middle_step = -middle[:, 4:6] / (middle[:, 6:8] + 1)
         energies = torch.cat([near[:, 3:4], middle[:, 3:4], far[:, 3:4], middle[:, 6:8], far[:, 6:8]], 1)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from burstcli.models.compact.config import CONTEXT, CompactConfig
-from burstcli.models.layers import contract, conv, effective_frames, pointwise
+from burstcli.models.layers import contract, conv, effective_frames, features_last, pointwise
 
 
 class Evidence(NamedTuple):
@@ -40,7 +40,9 @@ class PseudoBurst(nn.Module):
     def kernel(self, phase: Tensor) -> Tensor:
         """(B, T, K, H, W): each sample's share in each slot; sums to 1 over K."""
         centres = ((torch.arange(self.slots, device=phase.device) + 0.5) / self.slots - 0.5).view(-1, 1, 1)
-        along = ((phase[:, :, :, None] + centres).square() * (-1.5 * self.slots**2 * self.sharpness.exp())).softmax(3)
+        steepness = -1.5 * self.slots**2 * self.sharpness.exp()
+        # A Gaussian of phase + centres; the softmax cancels its term in the phase alone.
+        along = (phase[:, :, :, None] * (2 * steepness * centres)).add_(steepness * centres.square()).softmax(3)
         return (along[:, :, 1, :, None] * along[:, :, 0, None]).flatten(2, 3)
 
     def mixed(
@@ -54,7 +56,8 @@ class PseudoBurst(nn.Module):
         energy = pseudo.detach().square().mean(1, keepdim=True) / seen.sigma.square()
         frames = effective_frames(weight).clamp(max=14)
         context = self.sense(torch.cat([cover.log(), frames.log() - 2, torch.log(energy + 0.5) / 2 - 1, seen.cues], 1))
-        return self.mix(torch.cat([pseudo, *extra], 1)) * self.gate(context).add_(1), context
+        last = features_last()
+        return self.mix(torch.cat([pseudo, *extra], 1), last) * self.gate(context, last).add_(1), context
 
     def forward(self, seen: Evidence, extra: Tensor) -> tuple[Tensor, Tensor]:
         def step(extra: Tensor, *parts: Tensor) -> tuple[Tensor, Tensor]:
@@ -77,7 +80,7 @@ class BackProjection(nn.Module):
     def unexplained(self, x: Tensor, context: Tensor, *parts: Tensor) -> tuple[Tensor, Tensor]:
         seen = Evidence(*parts)
         kernel = self.fuse.kernel(seen.phase)
-        slots = self.predict(x).float().unflatten(1, (kernel.shape[2], -1))
+        slots = self.predict(x, False).float().unflatten(1, (kernel.shape[2], -1))
         left = seen.residual - contract(kernel.transpose(1, 2), slots)
         level, slope = self.doubt(context).float()[:, None].split(1, 2)
         misfit = torch.log((left.detach().square() / seen.variance).mean(2, keepdim=True) + 1)

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from burstcli.models.compact.config import CONTEXT, PolishedConfig
-from burstcli.models.layers import at_own_brightness, blur, conv, double, mix_colours, nhwc, squash
+from burstcli.models.layers import at_own_brightness, blur, conv, double, halve, mix_colours, nhwc, squash
 from burstcli.models.levels import Level, coarse_bands
 from burstcli.models.planes import BAYER_SITES
 from burstcli.models.traits import SENSOR_TRAITS
@@ -41,9 +41,18 @@ class GatedBlock(nn.Module):
         return x + self.mix(F.glu(self.spread(x), 1))
 
 
+def asinh(x: Tensor) -> Tensor:
+    """This and `softplus` are from operations that a CPU has vectorised; PyTorch's own are five to ten times slower."""
+    return (x.abs() + (x.square() + 1).sqrt()).log().copysign(x)
+
+
+def softplus(x: Tensor) -> Tensor:
+    return (x + x.abs()) / 2 + (1 + (-x.abs()).clamp(min=-20).exp()).log()  # the floor keeps denormal numbers out
+
+
 def lift(light: Tensor, softness: Tensor, share: Tensor) -> Tensor:
     """What to add to `light` for a soft floor at black. All are in units of the local error."""
-    below = softness * F.softplus((-light / softness).clamp(min=-20))  # the floor keeps slow denormal numbers out
+    below = softness * softplus(-light / softness)
     return share * LARGEST_LIFT * torch.tanh(below / LARGEST_LIFT)
 
 
@@ -64,7 +73,7 @@ class Polisher(nn.Module):
 
     def look(self, draft: Draft, light: Tensor) -> tuple[Tensor, Tensor]:
         """Features of the x1 picture, whose sRGB is `light`, and the size (B, 1, H, W) of its errors."""
-        cells = F.avg_pool2d(light, 2)
+        cells = halve(light)
         low = blur(cells)
         fine = F.pixel_unshuffle(light - double(low), 2)
         contrast = blur(fine.square().mean(1, keepdim=True))
@@ -74,15 +83,15 @@ class Polisher(nn.Module):
         colour = low.clamp(min=0) + unit
         cues = [
             squash(fine / unit) / 2,
-            torch.asinh(F.pixel_unshuffle(light, 2) * (2 / unit)) / 2 - 1,
+            asinh(F.pixel_unshuffle(light, 2) * (2 / unit)) / 2 - 1,
             2 * (colour / colour.mean(1, keepdim=True) - 1),
             torch.log(unit / draft.sigma),
             draft.frames_used.clamp(max=14).log() / 2 - 0.5,
             squash(removed / draft.sigma),
-            squash(self.hints(draft.features) / unit) / 2,
+            squash(self.hints(draft.features, False) / unit) / 2,
             draft.context,
         ]
-        x = self.encode(self.embed(nhwc(torch.cat(cues, 1))))
+        x = self.encode(nhwc(self.embed(torch.cat(cues, 1), True)))
         return self.decode(self.coarser(x, *map(squash, coarse_bands(cells, unit)))), unit
 
     def forward(self, draft: Draft, camera: Tensor, scales: tuple[int, ...]) -> list[Tensor]:
@@ -94,7 +103,7 @@ class Polisher(nn.Module):
             return [draft.pictures[scale] for scale in scales]
         light = mix_colours(to_srgb, draft.pictures[1])
         x, unit = self.look(draft, light)
-        steps, softness, share = self.head(x).float().contiguous().split([12, 3, 3], 1)
+        steps, softness, share = self.head(x, False).float().split([12, 3, 3], 1)
         step = without_tint(F.pixel_shuffle(steps, 2) / 2)
         guides = double(torch.cat([unit, (2 * softness - 2).clamp(-6, 1).exp(), torch.sigmoid(1 + 3 * share)], 1))
         # CUDA's solver loads on first use, and fails if two tiles' threads get there at once (PyTorch issue 90613).
@@ -108,7 +117,7 @@ class Polisher(nn.Module):
         if 1 in scales:
             corrections[1] = correction(light, step, guides)
         if max(scales) > 1:
-            detail = self.detail(x).float().contiguous().unflatten(1, (3, 16))
+            detail = self.detail(x, False).float().unflatten(1, (3, 16))
             step = double(step) + F.pixel_shuffle((detail - detail.mean(2, keepdim=True)).flatten(1, 2), 4) / 2
             corrections[2] = correction(mix_colours(to_srgb, draft.pictures[2]), step, double(guides))
         if max(scales) > 2:

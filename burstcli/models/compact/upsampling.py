@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from burstcli.models.compact.config import CONTEXT
-from burstcli.models.layers import conv, pointwise
+from burstcli.models.layers import conv, features_last, pointwise
 
 
 class Block(nn.Module):
@@ -16,7 +16,7 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor, context: Tensor | None = None) -> Tensor:
         y = F.leaky_relu_(self.first(x), 0.2)
-        return self.second(y if self.gate is None else y * self.gate(context).add_(1)).add_(x)
+        return self.second(y if self.gate is None else y * self.gate(context, features_last()).add_(1)).add_(x)
 
 
 class MultiScale(nn.Module):
@@ -46,11 +46,11 @@ class GroupUpsampling(nn.Module):
         self.up = conv(width, 4 * out, 1)
 
     def attended(self, x: Tensor) -> tuple[Tensor]:
-        groups = x.unflatten(1, (4, -1))
+        groups = x.contiguous().unflatten(1, (4, -1))
         total = groups.sum(1).float()
         total = total * torch.rsqrt(total.square().mean(1, keepdim=True) + 1e-12)
         attention = self.attend(total).unflatten(1, (4, -1)).softmax(1)
-        return (F.pixel_shuffle(self.up((groups * 4 * attention).flatten(1, 2)), 2),)
+        return (F.pixel_shuffle(self.up((groups * 4 * attention).flatten(1, 2), features_last()), 2),)
 
     def forward(self, x: Tensor) -> Tensor:
         return pointwise(self.attended, x)[0]

@@ -1,0 +1,48 @@
+"""CPU inference takes its own route through the compact network: bands, strips and matrix products."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from burstcli.merging.engine import BUNDLED
+from burstcli.models import layers
+from burstcli.models.compact import polishing
+from burstcli.models.registered import warp
+from burstcli.weights import load_weights
+
+
+def noisy_burst(planes):
+    generator = torch.Generator().manual_seed(0)
+    scene = layers.double(torch.rand(1, planes, 14, 18, generator=generator))
+    frames = scene[:, None] + 0.02 * torch.randn(1, 3, planes, 28, 36, generator=generator)
+    flow = 0.2 * torch.randn(1, 3, 2, 1, 1, generator=generator).expand(-1, -1, -1, 28, 36)
+    camera = torch.cat([torch.zeros(4), (1.3 * torch.eye(3) - 0.1).flatten()])
+    return warp(frames, flow), torch.tensor([1e-4, 4e-4]).expand(1, 3, 2), camera[None]
+
+
+@pytest.mark.parametrize("bf16, error", [(False, 1e-5), (True, 2e-3)])
+@pytest.mark.parametrize("name, planes", [("bayer", 4), ("rgb", 12)])
+def test_inference_gives_the_pictures_of_training(monkeypatch, name, planes, bf16, error):
+    network, inputs = load_weights(BUNDLED / f"{name}.safetensors").network.requires_grad_(), noisy_burst(planes)
+    expected = network(*inputs)
+    assert expected[0].requires_grad
+    monkeypatch.setattr(layers, "BAND_PIXELS", 250)
+    monkeypatch.setattr(layers, "STRIP_PIXELS", 400)
+    with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=bf16):
+        pictures = network(*inputs)
+    for picture, wanted in zip(pictures, expected, strict=True):
+        assert (picture - wanted).square().mean().sqrt() < error
+
+
+@pytest.mark.parametrize(
+    "ours, theirs",
+    [
+        (polishing.asinh, torch.asinh),
+        (polishing.softplus, F.softplus),
+        (layers.halve, lambda x: F.avg_pool2d(x, 2)),
+        (lambda x: layers.box_mean(x, 5), lambda x: F.avg_pool2d(x, 5, 1, 2, count_include_pad=False)),
+    ],
+)
+def test_faster_operations_equal_pytorchs(ours, theirs):
+    x = torch.randn(2, 3, 8, 12, generator=torch.Generator().manual_seed(0)) ** 5
+    assert torch.allclose(ours(x), theirs(x), rtol=1e-5, atol=1e-5)
