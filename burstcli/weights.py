@@ -26,8 +26,7 @@ if TYPE_CHECKING:  # the paper's network is imported where it is used, because t
 
 Network: TypeAlias = "CompactBIPNet | FastBIPNet | FirstFastBIPNet | PaperBIPNet"
 
-FORMAT_VERSIONS = ("1", "2", "3")
-FIRST_FORMAT: dict[type, str] = {FastBIPNet: "2", PolishedBIPNet: "3"}  # the others are still written as 1
+FORMAT_VERSIONS = ("1", "2", "3", "4")
 LARGEST_SIZE = 512  # of any width or count in a configuration, so that a file cannot ask for all the memory
 MOST_SLOTS = 9
 
@@ -41,9 +40,9 @@ class Model:
 def describe(network: Network) -> Description:
     if isinstance(network, CompactBIPNet | FastBIPNet | FirstFastBIPNet):
         architecture: Architecture = "compact" if isinstance(network, CompactBIPNet) else "fast"
-        block = FAST_BLOCK if isinstance(network, FastBIPNet) else 1
+        block, by_pixel = (FAST_BLOCK, network.config.by_pixel) if isinstance(network, FastBIPNet) else (1, False)
         bayer = network.config.planes == 4
-        return Description(architecture, "bayer" if bayer else "rgb", "camera", (1, 2, 4), None, block)
+        return Description(architecture, "bayer" if bayer else "rgb", "camera", (1, 2, 4), None, block, by_pixel)
     config = network.config
     return Description(
         architecture="paper",
@@ -52,6 +51,19 @@ def describe(network: Network) -> Description:
         scales=(config.scale,),
         frames=config.frames,
     )
+
+
+def stated_config(network: Network) -> dict[str, Any]:
+    """The configuration as files state it. The fast network's options are left out while off, as in format 2."""
+    config = asdict(network.config)
+    return {name: value for name, value in config.items() if value} if isinstance(network, FastBIPNet) else config
+
+
+def oldest_format(network: Network) -> str:
+    """That can hold the network, so that earlier releases read what they could run."""
+    if isinstance(network, FastBIPNet):
+        return "4" if network.config.by_pixel or network.config.up_width else "2"
+    return "3" if isinstance(network, PolishedBIPNet) else "1"
 
 
 def build_network(architecture: str, config: Mapping[str, Any], version: str = FORMAT_VERSIONS[-1]) -> Network:
@@ -66,6 +78,8 @@ def build_network(architecture: str, config: Mapping[str, Any], version: str = F
     values = _checked_fields(config_class, config)
     if values.get("planes", 4) not in (4, 12) or values.get("slots", 1) > MOST_SLOTS:
         raise BipnetError(f"the configuration needs 4 or 12 planes, and at most {MOST_SLOTS} slots")
+    if values.get("by_pixel") and values.get("planes") != 12:
+        raise BipnetError("the configuration's by_pixel needs 12 planes")
     if architecture == "compact" and values.get("widths", [4])[0] % 4:
         raise BipnetError("the configuration's first width must be a multiple of 4")
     if any(width % 2 for width in values.get("polish_widths", [])):
@@ -94,9 +108,9 @@ def save_weights(network: Network, path: Path | str, half: bool = False) -> None
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise BipnetError(f"{path}: not written: some weights are NaN or too large to store")
     metadata = {
-        "format_version": FIRST_FORMAT.get(type(network), "1"),
+        "format_version": oldest_format(network),
         "architecture": describe(network).architecture,
-        "config": json.dumps(asdict(network.config)),
+        "config": json.dumps(stated_config(network)),
     }
     with atomic_path(Path(path)) as temporary:
         temporary.write_bytes(safetensors.torch.save(tensors, metadata))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 from photo_folders import write_photos
 
 from burstcli import Options, merge_arrays
@@ -39,12 +40,22 @@ def test_a_run_of_the_first_fast_network_resumes(tmp_path):
     assert load_weights(result.weights).description.block == 1
 
 
-def test_a_run_begun_from_the_bundled_weights_before_they_had_a_polisher_resumes(tmp_path):
-    earlier = build_network("compact", {})
+@pytest.mark.parametrize(
+    ("architecture", "config", "bundled"),
+    [
+        ("compact", {}, {"weights": "bayer"}),
+        ("fast", {"widths": [16, 24, 48]}, {"weights": "fast"}),
+        ("fast", {"planes": 12}, {"weights": "fast", "rgb": True}),
+        ("fast", {"planes": 12}, {"arch": "fast", "rgb": True}),
+    ],
+)
+def test_a_run_begun_before_its_network_gained_a_stage_resumes(tmp_path, architecture, config, bundled):
+    earlier = build_network(architecture, config)
     save_weights(earlier, tmp_path / "earlier")
     sizes = {"steps": 1, "batch": 1, "side": 8, "frames": 2, "device": "cpu"}
-    options = TrainingOptions(task="sr", data=write_photos(tmp_path / "photos"), output=tmp_path / "run", **sizes)
+    photos = write_photos(tmp_path / "photos")
+    options = TrainingOptions(task="sr", data=photos, output=tmp_path / "run", rate=0.001, **sizes)
     begun = train(replace(options, weights=tmp_path / "earlier"))
-    resumed = train(replace(options, weights="bayer", resume=True))
+    resumed = train(replace(options, resume=True, **bundled))
     assert resumed.history == begun.history
     assert load_weights(resumed.weights).network.config == earlier.config

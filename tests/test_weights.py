@@ -54,12 +54,19 @@ def test_weights_come_back_as_they_were_saved(tmp_path, architecture, config, de
 
 @pytest.mark.parametrize(
     ("architecture", "config", "version"),
-    [("compact", SMALL, "1"), ("fast", {}, "2"), ("compact", SMALL | {"polish_widths": [4, 4, 4]}, "3")],
+    [
+        ("compact", SMALL, "1"),
+        ("fast", {}, "2"),
+        ("compact", SMALL | {"polish_widths": [4, 4, 4]}, "3"),
+        ("fast", {"up_width": 8}, "4"),
+        ("fast", {"planes": 12, "by_pixel": True}, "4"),
+    ],
 )
 def test_weights_are_written_in_the_oldest_format_that_holds_them(tmp_path, architecture, config, version):
     save_weights(build_network(architecture, config), tmp_path / "w")
     with safetensors.safe_open(tmp_path / "w", "pt") as file:
         assert file.metadata()["format_version"] == version
+        assert version != "2" or set(json.loads(file.metadata()["config"])) == {"planes", "widths", "context"}
 
 
 def test_half_precision_loads_as_float32_and_refuses_overflow(tmp_path):
@@ -81,7 +88,7 @@ def test_a_configuration_alone_means_compact(tmp_path):
 @pytest.mark.parametrize(
     ("damage", "complaint"),
     [
-        ({"format_version": "4"}, "upgrade bipnet"),
+        ({"format_version": "5"}, "upgrade bipnet"),
         ({"architecture": "vgg"}, "unknown architecture"),
         ({"config": "[1"}, "no readable configuration"),
         ({"config": '{"widths": [1000000, 8, 8]}'}, "impossible widths"),

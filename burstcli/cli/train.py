@@ -50,9 +50,10 @@ def train(
         Option(metavar="NAME=VALUE", help="A size, such as widths=16,24,32. Can be repeated.", rich_help_panel=NETWORK),
     ] = None,
     recipe: Annotated[
-        Literal["broad", "everyday", "polish"] | None,
+        Literal["broad", "everyday", "polish", "enlarge"] | None,
         Option(
-            help="The bursts and the loss. Default: everyday for fast, else broad. polish trains only the last stage.",
+            help="The bursts and the loss. Default: everyday for fast, else broad. "
+            "polish trains only the last stage of compact, and enlarge that of fast.",
             rich_help_panel=RECIPE,
         ),
     ] = None,

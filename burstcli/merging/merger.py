@@ -114,6 +114,7 @@ class Merger:
             rigid=architecture == "paper",
             back=view.mirrored,
             block=self.engine.description.block,
+            by_pixel=self.engine.description.by_pixel,
         )
         settle_clipping(samples, self.frames, self.clip_level)
         if self.calming:

@@ -16,3 +16,4 @@ class Description:
     scales: tuple[int, ...]  # output pixels per sensor pixel
     frames: int | None  # None for any number
     block: int = 1  # packed pixels a side that share one motion, phase and validity
+    by_pixel: bool = False  # blocks move by whole sensor pixels, which halves the phases; no mosaic could

@@ -24,7 +24,7 @@ from burstcli.training.settings import Settings
 from burstcli.training.start import starting_network
 from burstcli.training.team import Team
 from burstcli.training.validation import validate
-from burstcli.weights import Network, describe, save_weights
+from burstcli.weights import Network, describe, save_weights, stated_config
 
 CHECKPOINT_EVERY_S = 300  # besides one at every validation
 MOST_FAILED_STEPS = 20  # in a row
@@ -136,7 +136,7 @@ def train(
     network = starting_network(options).to(team.device).train()
     description = describe(network)
     course, settings, contents = open_curriculum(options, description, team)
-    identity = {"arch": description.architecture, "data": contents, **asdict(settings), **asdict(network.config)}
+    identity = {"arch": description.architecture, "data": contents, **asdict(settings), **stated_config(network)}
     descent = Descent(network, description.architecture == "paper", settings)
     run = Run(network, descent, course, settings, team, RunFolder(options.output, identity), Standing())
     if saved := run.folder.read(options.resume):

@@ -12,7 +12,7 @@ from burstcli.training.settings import Settings
 MUON_MOMENTUM, MUON_DECAY = 0.95, 0.04
 ADAM_SHARES = {"adam": 0.12, "depthwise": 1.5}  # of Muon's rate; a depthwise filter's nine weights are large
 # They start near zero, where Muon's fixed step would swamp them.
-PICTURE_LAYERS = ("head", "detail", "polish.head", "polish.detail")
+PICTURE_LAYERS = ("head", "detail", "polish.head", "polish.detail", "enlarge.detail")
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from burstcli.models.description import Architecture
 from burstcli.options import Task
 
 Dataset = Literal["photos", "burstsr", "sid"]
-Recipe = Literal["broad", "everyday", "polish"]
+Recipe = Literal["broad", "everyday", "polish", "enlarge"]
 
 MOST_FRAMES, MOST_BURSTS = 64, 1024
 

@@ -56,7 +56,7 @@ def settle(options: TrainingOptions, description: Description, dataset: str, ite
     batch = options.batch or (1 if paper else BROAD_BATCH if broad and team.device.type == "cuda" else SMALL_BATCH)
     bursts = (options.epochs or PAPER_EPOCHS[experiment]) * (SID_PATCHES if dataset == "sid" else items)
     steps = options.steps or (BROAD_STEPS if broad and not options.epochs else math.ceil(bursts / (batch * team.size)))
-    fine_tuning = options.weights and options.recipe != "polish"
+    fine_tuning = options.weights and options.recipe not in ("polish", "enlarge")
     return Settings(
         task=options.task,
         dataset=dataset,

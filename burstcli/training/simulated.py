@@ -26,6 +26,7 @@ PHOTOS_PER_DRAWING, MOST_DRAWINGS = 6, 2000
 ERRORS: dict[str, Callable[..., dict[int, Tensor]]] = {
     "broad": viewed_errors,
     "everyday": displayed_errors,
+    "enlarge": displayed_errors,
     "polish": partial(displayed_errors, toe=0.002),
 }
 
@@ -56,6 +57,7 @@ def choose_recipe(description: Description, settings: Settings) -> BroadRecipe |
             dark=settings.task == "lowlight",
             everyday=settings.recipe != "broad",
             block=description.block,
+            by_pixel=description.by_pixel,
             loose_colours=polish,
         )
     if settings.task == "sr":

@@ -8,10 +8,14 @@ import torch
 
 from burstcli.errors import BipnetError
 from burstcli.merging.engine import BUNDLED
-from burstcli.models.compact import CompactBIPNet, PolishedBIPNet, PolishedConfig
+from burstcli.models.compact import CompactBIPNet, PolishedConfig
+from burstcli.models.fast import FastBIPNet
 from burstcli.training.options import TrainingOptions
 from burstcli.training.run_folder import stored_identity
-from burstcli.weights import Network, build_network, describe, load_weights
+from burstcli.weights import Network, build_network, describe, load_weights, stated_config
+
+ENLARGER_WIDTH = 32
+LATER_FIELDS = {"polish_widths", "by_pixel", "up_width"}  # a run from an earlier release goes on without them
 
 
 def seeded_network(architecture: str, config: Mapping[str, Any], seed: int) -> Network:
@@ -33,17 +37,28 @@ def new_network(options: TrainingOptions) -> Network:
     else:
         config = {"planes": 12} if options.rgb else {}
         config |= {"slots": 3} if options.rgb and architecture == "compact" else {}  # RGB needs no interleaving
+        config |= {"by_pixel": options.rgb, "up_width": ENLARGER_WIDTH} if architecture == "fast" else {}
     return seeded_network(architecture, {**config, **options.config}, options.seed)
 
 
+def frozen_but(stage: str, network: Network, config: Mapping[str, Any], seed: int) -> Network:
+    """The network as `config` has it, in which only `stage` learns. That stage is new unless the network has it."""
+    grown = seeded_network(describe(network).architecture, config, seed)
+    grown.load_state_dict(network.state_dict(), strict=False)
+    grown.requires_grad_(False).get_submodule(stage).requires_grad_(True)
+    return grown
+
+
 def for_polishing(network: Network, options: TrainingOptions) -> Network:
-    """The network with a polisher, new unless it has one, and with all else frozen."""
     if options.weights is None or not isinstance(network, CompactBIPNet):
         raise BipnetError("--recipe polish needs --weights of a trained compact network")
-    polished = seeded_network("compact", asdict(PolishedConfig(**asdict(network.config))), options.seed)
-    polished.load_state_dict(network.state_dict(), strict=False)
-    polished.requires_grad_(False).get_submodule("polish").requires_grad_(True)
-    return polished
+    return frozen_but("polish", network, asdict(PolishedConfig(**asdict(network.config))), options.seed)
+
+
+def for_enlarging(network: Network, options: TrainingOptions) -> Network:
+    if options.weights is None or options.task != "sr" or not isinstance(network, FastBIPNet):
+        raise BipnetError("--recipe enlarge needs --task sr, and --weights of a trained fast network")
+    return frozen_but("enlarge", network, {"up_width": ENLARGER_WIDTH} | stated_config(network), options.seed)
 
 
 def starting_network(options: TrainingOptions) -> Network:
@@ -57,10 +72,14 @@ def starting_network(options: TrainingOptions) -> Network:
         network = load_weights(BUNDLED / f"{bundled[options.weights]}.safetensors").network
     else:
         network = load_weights(options.weights).network
-    if isinstance(network, PolishedBIPNet) and begun and "polish_widths" not in begun:  # from earlier bundled weights
-        network = build_network("compact", {k: v for k, v in asdict(network.config).items() if k != "polish_widths"})
+    config = stated_config(network)
+    if begun and (unknown := (LATER_FIELDS & config.keys()) - begun.keys()):
+        earlier = {name: value for name, value in config.items() if name not in unknown}
+        network = build_network(describe(network).architecture, earlier)
     if options.recipe == "polish":
         network = for_polishing(network, options)
+    elif options.recipe == "enlarge":
+        network = for_enlarging(network, options)
 
     description = describe(network)
     subject = f"{options.weights}: this network" if options.weights else f"the {description.architecture} network"

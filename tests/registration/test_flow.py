@@ -10,6 +10,7 @@ from burstcli.models.registered import warp
 from burstcli.registration.flow import Flow
 from burstcli.registration.sampling import gather
 from burstcli.scene import Window
+from burstcli.simulation.broad.report import warp_by_pixel
 
 HEIGHT, WIDTH = 256, 320
 WHOLE = Window(0, 0, WIDTH // 2, HEIGHT // 2)
@@ -69,3 +70,21 @@ def test_blocks_hold_what_single_pixels_would_under_a_plain_shift(layout, back, 
         assert np.allclose(blocks.phase, pixels.phase[..., ::4, ::4], atol=1e-4)
         shown = pixels.valid[:, 0].reshape(2, -1, 4, window.width // 4, 4).mean((2, 4))
         assert blocks.valid[:, 0][shown == 1].all() and not blocks.valid[:, 0][shown < 0.25].any()
+
+
+@pytest.mark.parametrize("layout", ["grey", "rgb"])
+@pytest.mark.parametrize("back", [(False, False), (True, False), (True, True)])
+@pytest.mark.parametrize("shift", [(0.3, -2.6), (-7.2, 5.4), (1.1, 0.9), (500, -500)])
+def test_blocks_that_move_by_pixel_are_those_that_training_sees(layout, back, shift):
+    frames = [pack(frame) for frame in shoot(size=(48, 72), frames=2, layout=layout).as_frames()]
+    grid = np.zeros((2, 2, 12, 12), np.float32)
+    grid[1] = np.reshape(shift, (2, 1, 1))
+    planes = torch.from_numpy(np.array([frame.linear(frame.planes) for frame in frames])).permute(0, 1, 4, 2, 3)
+    flow = torch.from_numpy(grid[None, :, :, :1, :1] - np.float32(back)[:, None, None] / 2).expand(-1, -1, -1, 24, 36)
+    expected = warp_by_pixel(planes.flatten(1, 2)[None], flow)
+    swapped = [axis for axis, mirrored in zip((3, 2), back, strict=True) if mirrored]
+    cells = expected.samples[0].unflatten(1, (-1, 2, 2)).flip(swapped).flatten(1, 3)
+    for window in (Window(0, 0, 36, 24), Window(12, 8, 8, 4)):
+        blocks = gather(frames, Flow(grid, 8), window, back=back, block=4, by_pixel=True)
+        assert np.allclose(blocks.nearest, cells[..., *window.slices], atol=1e-6)
+        assert np.allclose(blocks.phase, expected.phase[0, ..., :1, :1], atol=1e-4)

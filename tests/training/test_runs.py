@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 from burstcli.cli import app
 from burstcli.errors import BipnetError
 from burstcli.training import TrainingOptions, loop, simulated, train
-from burstcli.weights import load_weights
+from burstcli.weights import build_network, load_weights, save_weights
 
 SMALL = {
     "compact": {"widths": (16, 16, 16), "up_width": 8, "slots": 3},
@@ -137,6 +137,19 @@ def test_polishing_trains_only_the_polisher_and_resumes(small, tmp_path):
     assert len(train(replace(options, resume=True)).history) == 2
 
 
+def test_enlarging_trains_only_the_enlarger_and_resumes(small, tmp_path):
+    plain = build_network("fast", {"widths": [4, 4, 4]})
+    save_weights(plain, tmp_path / "plain")
+    options = small(config={}, weights=tmp_path / "plain", recipe="enlarge")
+    train(options)
+    before, after = plain.state_dict(), state(options.output)
+    del before["detail.weight"]
+    assert all(torch.equal(tensor, after[f"network/{name}"]) for name, tensor in before.items())
+    (_, start, _), (_, end, _) = log(options.output)
+    assert end != start and "network/enlarge.detail.weight" in after
+    assert len(train(replace(options, resume=True)).history) == 2
+
+
 def test_existing_folders_are_never_replaced(small, tmp_path):
     options = small()
     train(options)
@@ -179,6 +192,9 @@ def test_existing_folders_are_never_replaced(small, tmp_path):
         ({"weights": "nowhere.safetensors", "config": {}}, "cannot be read"),
         ({"arch": "compact", "recipe": "polish"}, "needs --weights of a trained compact"),
         ({"weights": "fast", "config": {}, "recipe": "polish"}, "needs --weights of a trained compact"),
+        ({"weights": "bayer", "config": {}, "recipe": "enlarge"}, "of a trained fast network"),
+        ({"weights": "fast", "config": {}, "recipe": "enlarge", "task": "denoise"}, "needs --task sr"),
+        ({"config": {"by_pixel": True}}, "needs 12 planes"),
         ({"dataset": "sid"}, "is for --task lowlight"),
         ({"dataset": "burstsr"}, "holds no BurstSR"),
     ],

@@ -51,9 +51,9 @@ def solve(matrix: Tensor, right: Tensor) -> Tensor:
 
 
 class PseudoBurst(nn.Module):
-    def __init__(self, planes: int) -> None:
+    def __init__(self, planes: int, by_pixel: bool = False) -> None:
         super().__init__()
-        self.planes = planes
+        self.planes, self.by_pixel = planes, by_pixel
         self.trust = Trust(planes)
         self.damping = conv(3, TERMS - 1, 1, bias=True, gain=0.01)
 
@@ -69,7 +69,7 @@ class PseudoBurst(nn.Module):
     def forward(self, burst: Blocks, noise: Tensor) -> Fused:
         weight, texture = self.trust(*burst, noise)
         total = weight.sum(1, keepdim=True)
-        x, y = burst.phase[:, None].unbind(3)
+        x, y = (2 * burst.phase if self.by_pixel else burst.phase)[:, None].unbind(3)
         # Each term has mean 0 and variance 1 over evenly spread phases.
         basis = torch.cat([torch.ones_like(x), 3.5 * x, 3.5 * y, 12 * x * y, 13 * x * x - 1.08, 13 * y * y - 1.08], 1)
         weighted = basis * weight[:, None]

@@ -11,7 +11,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from burstcli.models.description import FAST_BLOCK
+from burstcli.models.fast.enlarging import Enlarger
 from burstcli.models.fast.fusion import FIT_CUES, TERMS, Blocks, Fused, PseudoBurst
+from burstcli.models.fast.layers import depthwise, gate, repeat
 from burstcli.models.layers import conv, double, nhwc, shuffle
 from burstcli.models.planes import colour_means
 from burstcli.models.registered import Registered, Restored, Restorer
@@ -23,23 +25,8 @@ class FastConfig:
     planes: int = 4
     widths: tuple[int, int, int] = (24, 32, 48)
     context: int = 16  # channels that the gates read
-
-
-def depthwise(width: int, gain: float, identity: float = 0.0) -> nn.Conv2d:
-    layer = nn.Conv2d(width, width, 3, padding=1, groups=width, bias=False)
-    with torch.no_grad():
-        layer.weight.normal_(std=gain / 3)[:, :, 1, 1] += identity
-    return layer
-
-
-def gate(context: int, width: int) -> nn.Sequential:
-    layer = conv(context, width, 1, bias=True, gain=0.3)
-    nn.init.ones_(layer.get_parameter("bias"))
-    return nn.Sequential(layer, nn.Sigmoid())
-
-
-def repeat(x: Tensor, times: int = 2) -> Tensor:
-    return F.interpolate(x, scale_factor=float(times))
+    by_pixel: bool = False  # see `Description`
+    up_width: int = 0  # of the enlarger; without one, x2 is a single layer
 
 
 def loudness(energy: Tensor, precision: Tensor) -> Tensor:
@@ -87,7 +74,7 @@ class FastBIPNet(Restorer):
         super().__init__()
         self.config = config
         (fine, middle, coarse), context = config.widths, config.context
-        self.fuse = PseudoBurst(config.planes)
+        self.fuse = PseudoBurst(config.planes, config.by_pixel)
         self.embed, self.first_gate = conv(TERMS * config.planes, fine, 1), gate(context, fine)
         self.sense = nn.Sequential(
             conv(FIT_CUES + 12, 2 * context, 1, bias=True, gain=1.3),
@@ -111,7 +98,11 @@ class FastBIPNet(Restorer):
         self.spread = depthwise(fine, 0.3, identity=0.8)
         self.head_coarse, self.head_middle = conv(coarse, 3, 1, gain=0.025), conv(middle, 3, 1, gain=0.05)
         self.head_offset = conv(context, 3, 1, gain=0.005)
-        self.head, self.detail = conv(fine, 12, 1, gain=0.1), conv(fine, 48, 1, gain=0.03)
+        self.head = conv(fine, 12, 1, gain=0.1)
+        if config.up_width:
+            self.enlarge = Enlarger(TERMS * config.planes, fine, context, config.up_width)
+        else:
+            self.detail = conv(fine, 48, 1, gain=0.03)
         to_colours = colour_means(config.planes)[..., None, None]
         self.register_buffer("to_colours", to_colours, persistent=False)
         self.register_buffer("to_planes", (to_colours > 0).float().transpose(0, 1).contiguous(), persistent=False)
@@ -134,8 +125,8 @@ class FastBIPNet(Restorer):
         ]
         return torch.cat(cues, 1), precision
 
-    def unet(self, x: Tensor, bands: list[Tensor], cues: Tensor, precision: Tensor) -> tuple[Tensor, Tensor]:
-        """Features at the size of `x`, and a correction to the colours at half that size."""
+    def unet(self, x: Tensor, bands: list[Tensor], cues: Tensor, precision: Tensor) -> tuple[Tensor, ...]:
+        """Features at the size of `x`; and at half that size, their context and a correction to the colours."""
         finer = repeat(precision)
         wide = self.sense(torch.cat([cues, loudness(bands[1] * bands[1], precision)], 1))
         energy = torch.cat([F.avg_pool2d(x * x, 2), bands[0] * bands[0]], 1)
@@ -152,7 +143,7 @@ class FastBIPNet(Restorer):
         x = self.decode[0](x + double(self.up[0](y)), near)
         # Clipped noise and square roots both bias the darkest tones, which no gate could undo.
         coarse = self.head_coarse(z) + self.head_offset(wide) * precision.rsqrt()
-        return self.spread(x), self.head_middle(y) + double(coarse)
+        return self.spread(x), near, self.head_middle(y) + double(coarse)
 
     def restore_blocks(self, burst: Blocks, noise: Tensor, camera: Tensor, scales: tuple[int, ...]) -> Restored:
         """x4 is x2 enlarged."""
@@ -165,11 +156,14 @@ class FastBIPNet(Restorer):
             bands = [2 * (middle - double(coarse)), 3 * (coarse - around)]
             detail = mean - double(F.conv2d(middle, self.to_planes))
             signals = torch.cat([detail, (fused.terms / sigma[:, None]).flatten(1, 2)], 1)
-            x = self.embed(nhwc(signals) if self.training else signals)
-            x, correction = self.unet(x, bands, *self.situation(fused, roots, coarse, camera))
+            signals = nhwc(signals) if self.training else signals
+            cues, precision = self.situation(fused, roots, coarse, camera)
+            x, context, correction = self.unet(self.embed(signals), bands, cues, precision)
 
             pictures = {1: double(double(middle + correction)) + shuffle(self.head(x), 2)}
-            if max(scales) > 1:
+            if max(scales) > 1 and self.config.up_width:
+                pictures[2] = self.enlarge(pictures[1], signals, x, context, camera)
+            elif max(scales) > 1:
                 pictures[2] = double(pictures[1]) + shuffle(self.detail(x), 4)
             light = {scale: roots.decode(pictures[scale]) for scale in {min(scale, 2) for scale in scales}}
             if max(scales) > 2:

@@ -45,6 +45,7 @@ class BroadRecipe:
     dark: bool = False  # only noisy sensors
     everyday: bool = False  # see `Plan`
     block: int = 1  # see `Description`
+    by_pixel: bool = False  # likewise
     loose_colours: bool = False  # see `misstate_colours`
 
     @property
@@ -88,5 +89,5 @@ class BroadRecipe:
             camera_to_srgb = misstate_colours(camera_to_srgb, plan)
         flags = sensor.clipped, plan.processed, plan.grey
         traits = torch.column_stack([softness(blur_px), *flags, camera_to_srgb.flatten(1)])
-        burst = register(frames, burnt, flow, plan, self.block)
+        burst = register(frames, burnt, flow, plan, self.block, self.by_pixel)
         return BroadBatch(burst, noise * misjudged, traits, targets, camera_to_srgb)

@@ -48,11 +48,19 @@ def present(plan: Plan) -> Tensor:
     return across[:, :, None, None, :] & (down & shot[..., None])[:, :, None, :, None]
 
 
-def register(frames: Tensor, burnt: Tensor, flow: Tensor, plan: Plan, block: int) -> Registered:
+def warp_by_pixel(frames: Tensor, flow: Tensor) -> Registered:
+    """As `warp`, for RGB frames that move by whole sensor pixels."""
+    doubled = 2 * flow.repeat_interleave(2, -1).repeat_interleave(2, -2)
+    samples, smooth, phase, valid = warp(F.pixel_shuffle(frames, 2), doubled)
+    samples, smooth = (F.pixel_unshuffle(values, 2) for values in (samples, smooth))
+    return Registered(samples, smooth, phase[..., ::2, ::2] / 2, valid[..., ::2, ::2])
+
+
+def register(frames: Tensor, burnt: Tensor, flow: Tensor, plan: Plan, block: int, by_pixel: bool) -> Registered:
     """`frames` and their `burnt` flags are (B, T, P, H, W), packed."""
     if block > 1:
         flow = F.interpolate(F.avg_pool2d(flow.flatten(1, 2), block), scale_factor=block).view_as(flow)
-    burst = warp(frames, flow)
+    burst = warp_by_pixel(frames, flow) if by_pixel else warp(frames, flow)
     valid = burst.valid * present(plan)
     rows = burnt.flatten(1).any(1).nonzero()[:, 0]
     if len(rows):
