@@ -40,7 +40,7 @@ class OnnxEngine:
 
     def __init__(self, weights: Path) -> None:
         rgb = weights.stem.endswith("rgb")
-        self.description = Description("fast", "rgb" if rgb else "bayer", "camera", (1, 2, 4), None, FAST_BLOCK)
+        self.description = Description("fast", "rgb" if rgb else "bayer", "camera", (1, 2, 4), None, FAST_BLOCK, rgb)
         self.workers = core_count()
         self._weights = weights
         self._loaded = lru_cache(maxsize=3)(self._load)

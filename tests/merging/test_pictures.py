@@ -37,6 +37,22 @@ def test_sr_holds_more_than_an_enlarged_denoise(scale, quality):
     assert psnr(linear(frames, "sr", scale=scale, quality=quality), sharp, 16) > psnr(enlarged, sharp, 16) + 0.5
 
 
+@pytest.mark.parametrize("layout", ["rgb", "grey"])
+def test_fast_recovers_lines_that_one_frame_aliases(layout):
+    period_px = 1.8  # one frame shows no period under 2 pixels
+    wave = np.broadcast_to(np.sin(np.arange(160) * np.pi / period_px), (128, 160))
+    sharp = scene(size=(128, 160)) * 0.5 + 0.1 + 0.08 * wave[..., None]
+    how = Shoot(frames=14, oversampling=2, blur_px=0.3, shot=1e-4, read=1e-6, layout=layout)
+    frames = shoot_burst(sharp, how).as_frames()
+
+    def share_of_wave(frames):
+        picture = linear(frames, "sr", quality="fast", blur_px=0.3, noise=(1e-4, 1e-6))[..., 1]
+        return np.mean((picture - picture.mean()) * wave) / np.mean(0.08 * wave**2)
+
+    assert share_of_wave(frames) == pytest.approx(1, abs=0.2)
+    assert share_of_wave(frames[:1]) < 0.5
+
+
 def test_each_quality_is_better_than_the_one_before():
     burst = shoot(**NOISY)
     fast, standard, best = (psnr(linear(burst.as_frames(), quality=q), burst.truth) for q in (*QUALITIES, "best"))
