@@ -28,7 +28,7 @@ class Footprint(NamedTuple):
 
 FOOTPRINTS: dict[Architecture, Footprint] = {
     "fast": Footprint(8, 0, 176, 2_000, 200, uniform=True),
-    "compact": Footprint(8, 0, 192, 6_000, 700),
+    "compact": Footprint(8, 0, 176, 6_000, 700),
     "paper": Footprint(16, 8, 48, 400_000, 20_000),  # its attention sees the whole tile, so tiles differ
 }
 
@@ -38,7 +38,7 @@ def tile_side(engine: Engine, frames: int, pixels: int) -> int:
     footprint = FOOTPRINTS[engine.description.architecture]
     budget = engine.free_bytes() // 2 // engine.workers
     if engine.device == "cpu" and not footprint.feather:
-        budget = min(budget, 520_000_000)  # a long burst takes smaller tiles, not more memory
+        budget = min(budget, 450_000_000)  # a long burst takes smaller tiles, not more memory
     affordable = int((budget / (footprint.bytes_per_pixel + frames * footprint.bytes_per_sample)) ** 0.5)
     preferred = footprint.cpu_side if engine.device == "cpu" or footprint.feather else ACCELERATOR_SIDE
     shared_out = max(2 * LEAST_SIDE, int((pixels / engine.workers) ** 0.5))
