@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import reduce
 
 import torch
 import torch.nn.functional as F
@@ -92,13 +93,14 @@ def double(x: Tensor) -> Tensor:
     return F.interpolate(x, scale_factor=2, mode="bilinear")
 
 
-def halve(x: Tensor) -> Tensor:
-    """`F.avg_pool2d(x, 2)` for even sides, which a CPU runs six times slower."""
-    rows = x[..., ::2, :] + x[..., 1::2, :]
-    return (rows[..., ::2] + rows[..., 1::2]) / 4
+def box_mean(pictures: Tensor, size: int, stride: int) -> Tensor:
+    """`avg_pool2d`, in a quarter of its time on a CPU."""
+    for axis in (2, 3):
+        pictures = reduce(torch.add, pictures.unfold(axis, size, stride).unbind(4))
+    return pictures.div_(size**2)
 
 
-def box_mean(x: Tensor, side: int) -> Tensor:
+def window_mean(x: Tensor, side: int) -> Tensor:
     """Of each channel of (B, C, H, W), over the part of a window that lies inside. Pooling is eight times slower."""
     channels = x.shape[1]
     with torch.autocast(x.device.type, enabled=False):

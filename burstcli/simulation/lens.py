@@ -1,7 +1,6 @@
 """The lens and the pixel aperture, as one Gaussian blur."""
 
 import math
-from functools import reduce
 
 import torch
 import torch.nn.functional as F
@@ -19,13 +18,6 @@ def gaussian_blur(pictures: Tensor, sigma: Tensor) -> Tensor:
     planes = F.pad(pictures, [reach] * 4, "replicate").flatten(0, 1)[None]
     planes = F.conv2d(planes, kernels[:, None, None, 0], groups=bursts * channels)
     return F.conv2d(planes, kernels[:, None, 1, :, None], groups=bursts * channels).view(pictures.shape)
-
-
-def box_mean(pictures: Tensor, size: int, stride: int) -> Tensor:
-    """`avg_pool2d`, in a quarter of its time on a CPU."""
-    for axis in (2, 3):
-        pictures = reduce(torch.add, pictures.unfold(axis, size, stride).unbind(4))
-    return pictures.div_(size**2)
 
 
 def through_lens(scene: Tensor, blur_px: Tensor, oversampling: int) -> Tensor:

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from burstcli.models.layers import mix_colours
+from burstcli.models.layers import box_mean, mix_colours
 from burstcli.simulation import colour
 from burstcli.simulation.dice import Dice, wide
-from burstcli.simulation.lens import box_mean
 from burstcli.simulation.motion import Motion, look, sights
 from burstcli.simulation.noise import add_noise, benchmark_noise
 

@@ -39,8 +39,8 @@ def test_inference_gives_the_pictures_of_training(monkeypatch, name, planes, bf1
     [
         (polishing.asinh, torch.asinh),
         (polishing.softplus, F.softplus),
-        (layers.halve, lambda x: F.avg_pool2d(x, 2)),
-        (lambda x: layers.box_mean(x, 5), lambda x: F.avg_pool2d(x, 5, 1, 2, count_include_pad=False)),
+        (lambda x: layers.box_mean(x, 2, 2), lambda x: F.avg_pool2d(x, 2)),
+        (lambda x: layers.window_mean(x, 5), lambda x: F.avg_pool2d(x, 5, 1, 2, count_include_pad=False)),
     ],
 )
 def test_faster_operations_equal_pytorchs(ours, theirs):

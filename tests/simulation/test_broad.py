@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 from photo_folders import photo_batch
 
+from burstcli.models.layers import box_mean
 from burstcli.simulation import BroadRecipe, render
 from burstcli.simulation.broad.action import draw_action, film
 from burstcli.simulation.broad.processing import compress, sharpen
@@ -12,7 +13,7 @@ from burstcli.simulation.broad.scene import make_scene
 from burstcli.simulation.broad.sensor import draw_sensor, expose
 from burstcli.simulation.colour import unrender
 from burstcli.simulation.dice import Dice, wide
-from burstcli.simulation.lens import box_mean, through_lens
+from burstcli.simulation.lens import through_lens
 from burstcli.simulation.motion import look, sights
 
 

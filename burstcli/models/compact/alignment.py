@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from burstcli.models.layers import act, blur, box_mean, colours, conv, double, halve, pointwise, slopes, squash
+from burstcli.models.layers import act, blur, box_mean, colours, conv, double, pointwise, slopes, squash, window_mean
 from burstcli.models.registered import Registered
 
 
@@ -18,7 +18,7 @@ def mismatch(smooth: Tensor, phase: Tensor, valid: Tensor, variance: Tensor, *sl
     z = colours(smooth - smooth[:, :1]) / sigma * valid
     gx, gy = (g[:, None] / sigma for g in slope)
     products = [(a * b).mean(2, keepdim=True) for a, b in ((z, z), (z, gx), (z, gy), (gx, gx), (gy, gy))]
-    return (halve(torch.cat([z, *products, valid, phase.abs()], 2).flatten(0, 1)),)
+    return (box_mean(torch.cat([z, *products, valid, phase.abs()], 2).flatten(0, 1), 2, 2),)
 
 
 class Alignment(nn.Module):
@@ -35,7 +35,7 @@ class Alignment(nn.Module):
         # The same channels over three window sizes.
         (near,) = pointwise(mismatch, smooth, phase, valid, variance, *slopes(colours(mean)))
         middle = blur(near[:, :8])
-        far = box_mean(middle, 5)
+        far = window_mean(middle, 5)
         far_step = -far[:, 4:6] / (far[:, 6:8] + 0.3)  # damped Lucas-Kanade steps
         middle_step = -middle[:, 4:6] / (middle[:, 6:8] + 1)
         energies = torch.cat([near[:, 3:4], middle[:, 3:4], far[:, 3:4], middle[:, 6:8], far[:, 6:8]], 1)

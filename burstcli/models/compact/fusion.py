@@ -80,7 +80,7 @@ class BackProjection(nn.Module):
     def unexplained(self, x: Tensor, context: Tensor, *parts: Tensor) -> tuple[Tensor, Tensor]:
         seen = Evidence(*parts)
         kernel = self.fuse.kernel(seen.phase)
-        slots = self.predict(x, False).float().unflatten(1, (kernel.shape[2], -1))
+        slots = self.predict(x, last=False).float().unflatten(1, (kernel.shape[2], -1))
         left = seen.residual - contract(kernel.transpose(1, 2), slots)
         level, slope = self.doubt(context).float()[:, None].split(1, 2)
         misfit = torch.log((left.detach().square() / seen.variance).mean(2, keepdim=True) + 1)

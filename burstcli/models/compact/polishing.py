@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from burstcli.models.compact.config import CONTEXT, PolishedConfig
-from burstcli.models.layers import at_own_brightness, blur, conv, double, halve, mix_colours, nhwc, squash
+from burstcli.models.layers import at_own_brightness, blur, box_mean, conv, double, mix_colours, nhwc, squash
 from burstcli.models.levels import Level, coarse_bands
 from burstcli.models.planes import BAYER_SITES
 from burstcli.models.traits import SENSOR_TRAITS
@@ -73,7 +73,7 @@ class Polisher(nn.Module):
 
     def look(self, draft: Draft, light: Tensor) -> tuple[Tensor, Tensor]:
         """Features of the x1 picture, whose sRGB is `light`, and the size (B, 1, H, W) of its errors."""
-        cells = halve(light)
+        cells = box_mean(light, 2, 2)
         low = blur(cells)
         fine = F.pixel_unshuffle(light - double(low), 2)
         contrast = blur(fine.square().mean(1, keepdim=True))
@@ -88,10 +88,10 @@ class Polisher(nn.Module):
             torch.log(unit / draft.sigma),
             draft.frames_used.clamp(max=14).log() / 2 - 0.5,
             squash(removed / draft.sigma),
-            squash(self.hints(draft.features, False) / unit) / 2,
+            squash(self.hints(draft.features, last=False) / unit) / 2,
             draft.context,
         ]
-        x = self.encode(nhwc(self.embed(torch.cat(cues, 1), True)))
+        x = self.encode(nhwc(self.embed(torch.cat(cues, 1), last=True)))
         return self.decode(self.coarser(x, *map(squash, coarse_bands(cells, unit)))), unit
 
     def forward(self, draft: Draft, camera: Tensor, scales: tuple[int, ...]) -> list[Tensor]:
@@ -103,7 +103,7 @@ class Polisher(nn.Module):
             return [draft.pictures[scale] for scale in scales]
         light = mix_colours(to_srgb, draft.pictures[1])
         x, unit = self.look(draft, light)
-        steps, softness, share = self.head(x, False).float().split([12, 3, 3], 1)
+        steps, softness, share = self.head(x, last=False).float().split([12, 3, 3], 1)
         step = without_tint(F.pixel_shuffle(steps, 2) / 2)
         guides = double(torch.cat([unit, (2 * softness - 2).clamp(-6, 1).exp(), torch.sigmoid(1 + 3 * share)], 1))
         # CUDA's solver loads on first use, and fails if two tiles' threads get there at once (PyTorch issue 90613).
@@ -117,7 +117,7 @@ class Polisher(nn.Module):
         if 1 in scales:
             corrections[1] = correction(light, step, guides)
         if max(scales) > 1:
-            detail = self.detail(x, False).float().unflatten(1, (3, 16))
+            detail = self.detail(x, last=False).float().unflatten(1, (3, 16))
             step = double(step) + F.pixel_shuffle((detail - detail.mean(2, keepdim=True)).flatten(1, 2), 4) / 2
             corrections[2] = correction(mix_colours(to_srgb, draft.pictures[2]), step, double(guides))
         if max(scales) > 2:

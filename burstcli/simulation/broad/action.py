@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from burstcli.models.layers import box_mean
 from burstcli.simulation.broad.plan import MARGIN_PX, Plan
 from burstcli.simulation.dice import change_some, wide
-from burstcli.simulation.lens import box_mean
 from burstcli.simulation.motion import Motion, centred, look, moved, sights
 
 BENCHMARK_SHIFT_PX = 0.375  # of SyntheticBurst's first frame against its truth

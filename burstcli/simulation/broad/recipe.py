@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from burstcli.models.layers import box_mean
 from burstcli.models.registered import Registered
 from burstcli.models.traits import softness
 from burstcli.simulation.broad.action import draw_action, film
@@ -16,7 +17,7 @@ from burstcli.simulation.broad.report import register, reported_flow
 from burstcli.simulation.broad.scene import make_scene, misstate_colours
 from burstcli.simulation.broad.sensor import draw_sensor, expose
 from burstcli.simulation.dice import Dice, wide
-from burstcli.simulation.lens import box_mean, through_lens
+from burstcli.simulation.lens import through_lens
 
 
 class BroadBatch(NamedTuple):
