@@ -19,16 +19,17 @@ from burstcli.models.compact import CompactBIPNet, CompactConfig, PolishedBIPNet
 from burstcli.models.description import FAST_BLOCK, Architecture, Description
 from burstcli.models.fast import FastBIPNet, FastConfig
 from burstcli.models.fast.first import FirstFastBIPNet, FirstFastConfig
+from burstcli.models.lean import LeanBIPNet, LeanConfig
 from burstcli.unpickling import DataUnpickler
 
 if TYPE_CHECKING:  # the paper's network is imported where it is used, because torchvision takes seconds to load
     from burstcli.models.paper import PaperBIPNet
 
-Network: TypeAlias = "CompactBIPNet | FastBIPNet | FirstFastBIPNet | PaperBIPNet"
+Network: TypeAlias = "LeanBIPNet | CompactBIPNet | FastBIPNet | FirstFastBIPNet | PaperBIPNet"
 
-FORMAT_VERSIONS = ("1", "2", "3", "4")
+FORMAT_VERSIONS = ("1", "2", "3", "4", "5")
 LARGEST_SIZE = 512  # of any width or count in a configuration, so that a file cannot ask for all the memory
-MOST_SLOTS = 9
+MOST_SLOTS, MOST_BLOCKS = 9, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +39,10 @@ class Model:
 
 
 def describe(network: Network) -> Description:
-    if isinstance(network, CompactBIPNet | FastBIPNet | FirstFastBIPNet):
-        architecture: Architecture = "compact" if isinstance(network, CompactBIPNet) else "fast"
+    if isinstance(network, LeanBIPNet | CompactBIPNet | FastBIPNet | FirstFastBIPNet):
+        architecture: Architecture = (
+            "lean" if isinstance(network, LeanBIPNet) else "compact" if isinstance(network, CompactBIPNet) else "fast"
+        )
         block, by_pixel = (FAST_BLOCK, network.config.by_pixel) if isinstance(network, FastBIPNet) else (1, False)
         bayer = network.config.planes == 4
         return Description(architecture, "bayer" if bayer else "rgb", "camera", (1, 2, 4), None, block, by_pixel)
@@ -63,7 +66,7 @@ def oldest_format(network: Network) -> str:
     """That can hold the network, so that earlier releases read what they could run."""
     if isinstance(network, FastBIPNet):
         return "4" if network.config.by_pixel or network.config.up_width else "2"
-    return "3" if isinstance(network, PolishedBIPNet) else "1"
+    return "5" if isinstance(network, LeanBIPNet) else "3" if isinstance(network, PolishedBIPNet) else "1"
 
 
 def build_network(architecture: str, config: Mapping[str, Any], version: str = FORMAT_VERSIONS[-1]) -> Network:
@@ -80,8 +83,10 @@ def build_network(architecture: str, config: Mapping[str, Any], version: str = F
         raise BipnetError(f"the configuration needs 4 or 12 planes, and at most {MOST_SLOTS} slots")
     if values.get("by_pixel") and values.get("planes") != 12:
         raise BipnetError("the configuration's by_pixel needs 12 planes")
-    if architecture == "compact" and values.get("widths", [4])[0] % 4:
+    if architecture != "fast" and values.get("widths", [4])[0] % 4:
         raise BipnetError("the configuration's first width must be a multiple of 4")
+    if any(depth > MOST_BLOCKS for depth in values.get("depths", [])):
+        raise BipnetError(f"the configuration's depths must be at most {MOST_BLOCKS}")
     if any(width % 2 for width in values.get("polish_widths", [])):
         raise BipnetError("the configuration's polish_widths must be even")
     return network_class(config_class(**values))
@@ -117,7 +122,9 @@ def save_weights(network: Network, path: Path | str, half: bool = False) -> None
 
 
 def _classes(architecture: str, version: str, polished: bool) -> tuple[Callable[[Any], Network], type]:
-    """Of a compact or fast network, and of its configuration."""
+    """Of one of our own networks, and of its configuration."""
+    if architecture == "lean":
+        return LeanBIPNet, LeanConfig
     if architecture == "fast":
         return (FirstFastBIPNet, FirstFastConfig) if version == "1" else (FastBIPNet, FastConfig)
     return (PolishedBIPNet, PolishedConfig) if polished else (CompactBIPNet, CompactConfig)

@@ -88,7 +88,7 @@ def test_a_configuration_alone_means_compact(tmp_path):
 @pytest.mark.parametrize(
     ("damage", "complaint"),
     [
-        ({"format_version": "5"}, "upgrade bipnet"),
+        ({"format_version": "6"}, "upgrade bipnet"),
         ({"architecture": "vgg"}, "unknown architecture"),
         ({"config": "[1"}, "no readable configuration"),
         ({"config": '{"widths": [1000000, 8, 8]}'}, "impossible widths"),

@@ -31,7 +31,7 @@ def train(
         Path | None, Option(help="For SID: a folder for decoded files (55 GB), far faster.", rich_help_panel=DATA)
     ] = None,
     arch: Annotated[
-        Literal["compact", "fast", "paper"] | None,
+        Literal["lean", "compact", "fast", "paper"] | None,
         Option(help="Default: compact, or that of --weights.", rich_help_panel=NETWORK),
     ] = None,
     weights: Annotated[
@@ -50,9 +50,9 @@ def train(
         Option(metavar="NAME=VALUE", help="A size, such as widths=16,24,32. Can be repeated.", rich_help_panel=NETWORK),
     ] = None,
     recipe: Annotated[
-        Literal["broad", "everyday", "polish", "enlarge"] | None,
+        Literal["complete", "broad", "everyday", "polish", "enlarge"] | None,
         Option(
-            help="The bursts and the loss. Default: everyday for fast, else broad. "
+            help="The bursts and the loss. Default: complete for lean, everyday for fast, else broad. "
             "polish trains only the last stage of compact, and enlarge that of fast.",
             rich_help_panel=RECIPE,
         ),
@@ -66,6 +66,9 @@ def train(
     validate_every: Annotated[int | None, Option(help="Steps between validations.", rich_help_panel=RECIPE)] = None,
     seed: Annotated[int, Option(help="Decides the first weights and every burst.", rich_help_panel=RECIPE)] = 0,
     device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    compile: Annotated[
+        bool, Option("--compile", help="On CUDA: spend a minute or two compiling, for far faster steps.")
+    ] = False,
     quiet: Annotated[bool, Option("--quiet", help="Show no progress.")] = False,
 ) -> None:
     """Train a network, or fine-tune one. RUN/best.safetensors then goes into --weights.
@@ -99,6 +102,7 @@ def train(
         validate_every=validate_every,
         seed=seed,
         device=device,
+        compile=compile,
     )
 
     def report(metrics: "Metrics") -> None:

@@ -105,21 +105,21 @@ class Merger:
         return cv2.merge([np.mean(channels, 0)] * 3 if self.frames[0].kind == "grey" else channels)
 
     def _samples(self, window: Window, view: View) -> Samples:
-        architecture = self.engine.description.architecture
+        description = self.engine.description
         samples = gather(
             self.frames,
             self.flow,
             window,
-            smooth=architecture == "compact",
-            rigid=architecture == "paper",
+            smooth=description.interpolates,
+            rigid=description.architecture == "paper",
             back=view.mirrored,
-            block=self.engine.description.block,
-            by_pixel=self.engine.description.by_pixel,
+            block=description.block,
+            by_pixel=description.by_pixel,
         )
         settle_clipping(samples, self.frames, self.clip_level)
         if self.calming:
             self.calming.calm(samples)
-        if architecture == "compact":  # the fast network sees no streaks, and would distrust the whole block
+        if description.interpolates:  # the fast network sees no streaks, and would distrust the whole block
             calm_overhang(samples, window.grown(0, self._frame))
         if self.steadying:
             self.steadying.weigh(samples)

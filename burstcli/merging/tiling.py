@@ -28,6 +28,7 @@ class Footprint(NamedTuple):
 
 FOOTPRINTS: dict[Architecture, Footprint] = {
     "fast": Footprint(8, 0, 176, 2_000, 200, uniform=True),
+    "lean": Footprint(8, 0, 176, 4_000, 700),
     "compact": Footprint(8, 0, 176, 6_000, 700),
     "paper": Footprint(16, 8, 48, 400_000, 20_000),  # its attention sees the whole tile, so tiles differ
 }

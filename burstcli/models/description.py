@@ -5,7 +5,7 @@ from typing import Literal
 
 FAST_BLOCK = 4  # packed pixels a side: the fast network moves and weighs frames in such blocks
 
-Architecture = Literal["compact", "fast", "paper"]
+Architecture = Literal["lean", "compact", "fast", "paper"]
 
 
 @dataclass(frozen=True)
@@ -17,3 +17,8 @@ class Description:
     frames: int | None  # None for any number
     block: int = 1  # packed pixels a side that share one motion, phase and validity
     by_pixel: bool = False  # blocks move by whole sensor pixels, which halves the phases; no mosaic could
+
+    @property
+    def interpolates(self) -> bool:
+        """Whether it follows motion pixel by pixel, and reads interpolated frames beside the nearest samples."""
+        return self.architecture in ("lean", "compact")

@@ -1,4 +1,4 @@
-"""Small operations that the compact and fast networks share."""
+"""Small operations that our own networks share."""
 
 import math
 from collections.abc import Callable
@@ -8,10 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-BINOMIAL = torch.tensor([[1, 2, 1], [2, 4, 2], [1, 2, 1]]) / 16
+Taps = tuple[tuple[float, ...], ...]
+
+BINOMIAL: Taps = tuple(tuple(a * b / 16 for a in (1, 2, 1)) for b in (1, 2, 1))
+SLOPE_X: Taps = ((0, 0, 0), (-0.5, 0, 0.5), (0, 0, 0))
+SLOPE_Y: Taps = tuple(zip(*SLOPE_X, strict=True))
 BAND_PIXELS = 4096
 STRIP_PIXELS = 16384
-SLOPE = torch.tensor([[0, 0, 0], [-1, 0, 1], [0, 0, 0]]) / 2
 
 
 def cpu_inference(x: Tensor) -> bool:
@@ -70,14 +73,21 @@ def squash(x: Tensor) -> Tensor:
     return x * torch.rsqrt(1 + x.abs()) * torch.rsqrt(1 + x.abs() / 16)
 
 
-def stencil(x: Tensor, taps: Tensor) -> Tensor:
+def stencil(x: Tensor, taps: Taps) -> Tensor:
     """Filters each channel of (..., C, H, W) by 3 x 3 `taps`, repeating the edge. Exact under mixed precision."""
     if x.dim() > 4:
         return stencil(x.flatten(0, -4), taps).view_as(x)
-    channels = int(x.shape[1])
+    channels, height, width = map(int, x.shape[1:])
+    if (
+        torch.compiler.is_compiling()
+    ):  # sums fuse with their neighbours; compiled `pad` fails on channels-last gradients
+        for axis in (2, 3):
+            x = torch.cat([x.narrow(axis, 0, 1), x, x.narrow(axis, -1, 1)], axis)
+        places = [(row, column) for row in range(3) for column in range(3) if taps[row][column]]
+        return reduce(torch.add, [taps[r][c] * x[..., r : r + height, c : c + width] for r, c in places])
     with torch.autocast(x.device.type, enabled=False):
         padded = F.pad(x, (1, 1, 1, 1), mode="replicate")
-        return F.conv2d(padded, taps.to(x).expand(channels, 1, 3, 3), groups=channels)
+        return F.conv2d(padded, x.new_tensor(taps).expand(channels, 1, 3, 3), groups=channels)
 
 
 def blur(x: Tensor) -> Tensor:
@@ -86,7 +96,7 @@ def blur(x: Tensor) -> Tensor:
 
 def slopes(x: Tensor) -> tuple[Tensor, Tensor]:
     """Central differences along x and y."""
-    return stencil(x, SLOPE), stencil(x, SLOPE.T)
+    return stencil(x, SLOPE_X), stencil(x, SLOPE_Y)
 
 
 def double(x: Tensor) -> Tensor:
@@ -123,8 +133,15 @@ def colours(x: Tensor) -> Tensor:
     return x.unflatten(-3, (3, 4)).mean(-3)
 
 
+def unpacked(x: Tensor) -> Tensor:
+    """(B, P, H, W) -> (B, 3, 2 H, 2 W). Of a mosaic, a soft picture that ignores where in its cell each colour lies."""
+    return double(colours(x)) if x.shape[1] == 4 else F.pixel_shuffle(x, 2)
+
+
 def mix_colours(matrix: Tensor, picture: Tensor) -> Tensor:
     """`matrix` (B, 3, 3) times every pixel of (B, 3, H, W). Exact under mixed precision."""
+    if torch.compiler.is_compiling():  # unlike a matrix product, this fuses with its neighbours
+        return (matrix[..., None, None] * picture[:, None]).sum(2)
     with torch.autocast(picture.device.type, enabled=False):
         return (matrix @ picture.flatten(2)).view(picture.shape)
 

@@ -25,7 +25,7 @@ def demosaic_taps(planes: int) -> Tensor:
     for row, column, dy, dx in torch.cartesian_prod(*[torch.arange(2)] * 2, *[torch.arange(-1, 2)] * 2).tolist():
         y, x = row + dy, column + dx
         colour = y % 2 + x % 2
-        weight = (cross if colour == 1 else 4 * BINOMIAL)[dy + 1, dx + 1]
+        weight = (cross if colour == 1 else 4 * torch.tensor(BINOMIAL))[dy + 1, dx + 1]
         taps[colour, row, column, 2 * (y % 2) + x % 2, y // 2 + 1, x // 2 + 1] = weight
     return taps.flatten(0, 2)
 

@@ -1,4 +1,4 @@
-"""What the compact and fast networks read: a burst behind explicit registration.
+"""What our own networks read: a burst behind explicit registration.
 
 Shapes: B bursts, T frames (frame 0 is the reference), P planes, H x W packed pixels.
 A packed pixel is a 2 x 2 cell of the sensor. Bayer frames have P = 4 (R, G, G, B); RGB frames

@@ -1,4 +1,4 @@
-"""How a camera is described to the compact and fast networks."""
+"""How a camera is described to our own networks."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 
 BLUR_RANGE_PX = (0.16, 0.8)  # what the bundled weights were trained on
 SENSOR_TRAITS = 4  # the nine after them are the colour matrix
-WORST_CONDITION = 30  # of a colour matrix, which the polisher inverts
+WORST_CONDITION = 30  # of a colour matrix, which the networks invert
 
 
 def softness(blur_px: Any) -> Any:

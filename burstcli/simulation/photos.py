@@ -53,19 +53,25 @@ def read_photo(path: Path) -> np.ndarray:
     return np.asarray(image.convert("RGB").reduce(max(1, min(image.size) // SHORT_SIDE_PX)))
 
 
-def crop(photo: np.ndarray, side: int, place: Sequence[float] = (0.5, 0.5)) -> Tensor:
+def crop(photo: np.ndarray | Tensor, side: int, place: Sequence[float] = (0.5, 0.5)) -> Tensor:
     """A (3, side, side) uint8 square; a smaller photograph is mirrored. `place` is y, x in 0..1, by default central."""
     top, left = (round(share * max(0, size - side)) for share, size in zip(place, photo.shape[:2], strict=True))
-    part = photo[top : top + side, left : left + side].transpose(2, 0, 1)
+    part = photo[top : top + side, left : left + side].swapaxes(0, 2).swapaxes(1, 2)
+    if isinstance(part, Tensor):  # only those that are large enough
+        return part
     lacking = [side - size for size in part.shape[1:]]
     return torch.from_numpy(np.pad(part, [(0, 0), *((n // 2, n - n // 2) for n in lacking)], "symmetric"))
 
 
 class Corpus:
-    """Photographs, and `drawn` scenes after them, read when needed. At most CACHE_BYTES stay in memory."""
+    """Photographs, and `drawn` scenes after them, read when needed. At most CACHE_BYTES stay in memory.
 
-    def __init__(self, paths: Sequence[Path], drawn: int = 0) -> None:
-        self.paths, self.drawn = paths, drawn
+    With a `device`, those also stay there, since sending it every batch would take as long as a compiled step.
+    """
+
+    def __init__(self, paths: Sequence[Path], drawn: int = 0, device: torch.device | None = None) -> None:
+        self.paths, self.drawn, self._device = paths, drawn, device
+        self._resident: dict[int, Tensor] = {}
         self._cache: dict[int, np.ndarray] = {}
         self._free_bytes = CACHE_BYTES
         self._lock = threading.Lock()
@@ -101,11 +107,19 @@ class Corpus:
         if faults:
             raise BipnetError("; ".join(faults[:5]) + (f"; and {len(faults) - 5} more" if len(faults) > 5 else ""))
 
+    def _to_crop(self, index: int, side: int) -> np.ndarray | Tensor:
+        photo = self[index]
+        if self._device is None or index not in self._cache or min(photo.shape[:2]) < side:
+            return photo
+        if index not in self._resident:
+            self._resident[index] = torch.tensor(photo.transpose(2, 0, 1).copy(), device=self._device).permute(1, 2, 0)
+        return self._resident[index]
+
     def sample(self, count: int, side: int, rng: np.random.Generator) -> Tensor:
         """(count, 3, side, side) uint8 crops, each in one of its eight flips and turns."""
         crops = []
         for index in rng.integers(len(self), size=count).tolist():
-            square = crop(self[index], side, rng.random(2).tolist())
+            square = crop(self._to_crop(index, side), side, rng.random(2).tolist()).to(self._device)
             square = square.flip([axis for axis in (1, 2) if rng.random() < 0.5])
             crops.append(square.mT if rng.random() < 0.5 else square)
         return torch.stack(crops)

@@ -33,7 +33,7 @@ def open_curriculum(options: TrainingOptions, description: Description, team: Te
         settings = settle(options, description, dataset, len(photos), team)
         names = zlib.crc32("/".join(path.name for path in (*photos, *kept)).encode(errors="replace"))
         contents = f"of {len(photos)} + {len(kept)} photographs (names {names:08x})"
-        return Curriculum(SimulatedCourse.of(photos, kept, description, settings), settings, contents)
+        return Curriculum(SimulatedCourse.of(photos, kept, description, settings, team.device), settings, contents)
 
     if dataset not in TASK_OF:
         raise BipnetError(f"{options.data}: is a set for scoring ({dataset}); train on photographs, BurstSR or SID")

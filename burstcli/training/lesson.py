@@ -23,13 +23,14 @@ class Shown(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    """One batch, on the training device. The compact and fast networks give a picture per scale, the paper's one."""
+    """One batch, on the training device. Our own networks give a picture per scale, the paper's one."""
 
     inputs: tuple[Any, ...]  # the network's arguments
     loss: Callable[[list[Tensor]], Tensor]  # of the network's pictures
     judged: int  # which of them is validated
     interpolated: Callable[[], Tensor]  # what frame 0 alone gives in that picture's place
     show: Callable[[Tensor], Shown]  # develops either, and the truth
+    tensors: tuple[Tensor, ...] = ()  # all that `inputs` and `loss` read, if steps on it can be replayed
 
 
 class Course(Protocol):

@@ -1,5 +1,6 @@
 """The training loop. A step's randomness depends on its number alone, so a resumed run needs no generator's state."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -22,6 +23,7 @@ from burstcli.training.options import TrainingOptions
 from burstcli.training.run_folder import Metrics, RunFolder, Standing
 from burstcli.training.settings import Settings
 from burstcli.training.start import starting_network
+from burstcli.training.stepping import ReplayingStepper, Stepper
 from burstcli.training.team import Team
 from burstcli.training.validation import validate
 from burstcli.weights import Network, describe, save_weights, stated_config
@@ -50,6 +52,11 @@ class Run:
     team: Team
     folder: RunFolder
     standing: Standing
+    failures: int = 0  # in a row
+
+    def __post_init__(self) -> None:
+        # The paper's network carries the whole picture in its features, where bfloat16 would limit its score.
+        self._mixed = has_bf16(self.team.device) and describe(self.network).architecture != "paper"
 
     def save(self) -> None:
         tensors = {f"network/{name}": tensor for name, tensor in self.network.state_dict().items()}
@@ -64,9 +71,7 @@ class Run:
         self.standing = standing
 
     def predict(self, network: nn.Module, lesson: Lesson) -> list[Tensor]:
-        # The paper's network carries the whole picture in its features, where bfloat16 would limit its score.
-        mixed = has_bf16(self.team.device) and describe(self.network).architecture != "paper"
-        with torch.autocast("cuda" if self.team.device.type == "cuda" else "cpu", torch.bfloat16, enabled=mixed):
+        with torch.autocast("cuda" if self.team.device.type == "cuda" else "cpu", torch.bfloat16, enabled=self._mixed):
             output = network(*lesson.inputs)
         return [picture.float() for picture in (output if isinstance(output, list) else [output])]
 
@@ -88,19 +93,28 @@ class Run:
         rng = np.random.default_rng([self.settings.seed, self.team.rank, step])
         return self.course.fetch(rng), int(rng.integers(2**63))
 
-    def learn(self, shared: nn.Module, lesson: Lesson) -> bool:
-        """One step; False if its gradients were not finite."""
-        loss = lesson.loss(self.predict(shared, lesson))
-        loss.backward()
-        learnt = self.descent.descend(self.standing.step)
-        self.standing.step += 1
-        if learnt:
+    def settle(self, stepper: Stepper) -> None:
+        """Waits for the step that was begun, and counts its loss."""
+        if (loss := stepper.outcome()) is None:
+            return
+        self.failures = self.failures + 1 if math.isnan(loss) else 0
+        if self.failures == MOST_FAILED_STEPS:
+            last = self.standing.step - 1
+            raise BipnetError(f"{self.folder.path}: training diverged by step {last}; start again at a lower --rate")
+        if not self.failures:
             self.standing.losses += 1
-            self.standing.loss_sum += loss.item()
-        return learnt
+            self.standing.loss_sum += loss
 
-    def finish(self, shared: nn.Module, progress: Progress, report: Callable[[Metrics], None]) -> None:
-        settings, failures, saved_at = self.settings, 0, time.monotonic()
+    def stepper(self, shared: nn.Module, compiled: bool) -> Stepper:
+        def objective(lesson: Lesson) -> Tensor:
+            return lesson.loss(self.predict(shared, lesson))
+
+        if compiled:
+            return ReplayingStepper(objective, self.descent, self.team.device)
+        return Stepper(objective, self.descent)
+
+    def finish(self, stepper: Stepper, progress: Progress, report: Callable[[Metrics], None]) -> None:
+        settings, saved_at = self.settings, time.monotonic()
         steps = range(self.standing.step, settings.steps)
         materials = threaded_map(self.fetch, steps, min(core_count(), MOST_LOADERS))
         for step in steps:
@@ -108,20 +122,22 @@ class Run:
             material, seed = next(materials)
             lesson = self.course.prepare(material, torch.Generator(self.team.device).manual_seed(seed))
             self.standing.data_seconds += time.monotonic() - began
-            failures = 0 if self.learn(shared, lesson) else failures + 1
+            self.settle(stepper)
+            stepper.begin(lesson, step)
+            self.standing.step += 1
+            validating = (step + 1) % settings.validate_every == 0 or step + 1 == settings.steps
+            saving = time.monotonic() - saved_at > CHECKPOINT_EVERY_S
+            if validating or saving:
+                self.settle(stepper)
             self.standing.seconds += time.monotonic() - began
-            if failures == MOST_FAILED_STEPS:
-                raise BipnetError(
-                    f"{self.folder.path}: training diverged by step {step}; start again at a lower --rate"
-                )
             if not self.team.leads:
                 continue
             progress("Training", step + 1, settings.steps)
-            if (step + 1) % settings.validate_every == 0 or step + 1 == settings.steps:
+            if validating:
                 report(self.review())
-                saved_at = time.monotonic()
-            elif time.monotonic() - saved_at > CHECKPOINT_EVERY_S:
+            elif saving:
                 self.save()
+            if validating or saving:
                 saved_at = time.monotonic()
 
 
@@ -149,7 +165,7 @@ def train(
                 run.save()  # before any other file, so that whatever a kill leaves can be resumed
                 if not run.standing.history:
                     report(run.review())
-            run.finish(shared, progress, report)
+            run.finish(run.stepper(shared, options.compile), progress, report)
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise

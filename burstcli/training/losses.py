@@ -52,16 +52,22 @@ def grid_power(error: Tensor, period: int) -> Tensor:
 
 
 def displayed_errors(
-    pictures: Mapping[int, Tensor], targets: Mapping[int, Tensor], camera_to_srgb: Tensor, toe: float = 0.015
+    pictures: Mapping[int, Tensor],
+    targets: Mapping[int, Tensor],
+    camera_to_srgb: Tensor,
+    toe: float = 0.015,
+    lamps: bool = False,
 ) -> dict[int, Tensor]:
     """Each burst's root mean square error (B,) at each scale, once it is developed and exposed to mid grey.
 
     toe: the share of the mean light below which errors gain no further weight.
+    lamps: light above white counts by its logarithm, so that lamps do not drown the rest.
     """
     level = mix_colours(camera_to_srgb, targets[1]).clamp(0, 1).mean((1, 2, 3), keepdim=True) + 0.01
 
     def displayed(picture: Tensor, border: int) -> Tensor:
-        light = mix_colours(camera_to_srgb, picture[..., border:-border, border:-border]) / level
+        light = mix_colours(camera_to_srgb, picture[..., border:-border, border:-border])
+        light = (light.clamp(max=1) + light.clamp(min=1).log() if lamps else light) / level
         return (light.clamp(min=0) + toe).sqrt() + 1.5 * light.clamp(max=0)  # below black, a slope that still teaches
 
     # The border is left out because tiles lose theirs.

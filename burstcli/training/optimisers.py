@@ -15,15 +15,15 @@ ADAM_SHARES = {"adam": 0.12, "depthwise": 1.5}  # of Muon's rate; a depthwise fi
 PICTURE_LAYERS = ("head", "detail", "polish.head", "polish.detail", "enlarge.detail")
 
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """Five Newton-Schulz steps, which bring every singular value near 1."""
-    tall = matrix.shape[0] > matrix.shape[1]
-    x = matrix.T if tall else matrix
-    x = (x / (x.norm() + 1e-9)).to(torch.bfloat16 if has_bf16(x.device) else torch.float32)
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """Five Newton-Schulz steps, which bring every singular value of (N, rows, columns) near 1."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = matrices.mT if tall else matrices
+    x = (x / (x.norm(dim=(1, 2), keepdim=True) + 1e-9)).to(torch.bfloat16 if has_bf16(x.device) else torch.float32)
     for _ in range(5):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-    return (x.T if tall else x).float()
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return (x.mT if tall else x).float()
 
 
 class Muon(torch.optim.Optimizer):
@@ -35,6 +35,7 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         (group,) = self.param_groups
+        alike: dict[torch.Size, list[tuple[Tensor, Tensor]]] = {}  # one shape goes through the steps together
         for weight in group["params"]:
             if weight.grad is None:
                 continue
@@ -42,9 +43,13 @@ class Muon(torch.optim.Optimizer):
             if not state:
                 state["momentum"] = torch.zeros_like(gradient)
             momentum = state["momentum"].lerp_(gradient, 1 - MUON_MOMENTUM)
-            update = orthogonalised(gradient.lerp(momentum, MUON_MOMENTUM))
-            size = group["lr"] * max(1, update.shape[0] / update.shape[1]) ** 0.5
-            weight.mul_(1 - group["lr"] * MUON_DECAY).sub_(update.reshape(weight.shape), alpha=size)
+            alike.setdefault(gradient.shape, []).append((weight, gradient.lerp(momentum, MUON_MOMENTUM)))
+        kept = 1 - group["lr"] * MUON_DECAY
+        for (rows, columns), pairs in alike.items():
+            updates = orthogonalised(torch.stack([direction for _, direction in pairs]))
+            updates = updates * (group["lr"] * max(1, rows / columns) ** 0.5)
+            for (weight, _), update in zip(pairs, updates, strict=True):
+                weight.mul_(kept).sub_(update.reshape(weight.shape))
 
 
 class Descent:
@@ -52,9 +57,11 @@ class Descent:
 
     def __init__(self, network: nn.Module, paper: bool, settings: Settings) -> None:
         self._network, self._paper, self._settings = network, paper, settings
+        self._rate = next(network.parameters()).new_zeros(())
+        fused = self._rate.is_cuda or None
         self._optimisers: dict[str, tuple[torch.optim.Optimizer, float]]
         if paper:
-            self._optimisers = {"adam": (torch.optim.Adam(network.parameters()), 1.0)}
+            self._optimisers = {"adam": (torch.optim.Adam(network.parameters(), fused=fused), 1.0)}
             return
         groups: dict[str, list[Tensor]] = {"muon": [], "adam": [], "depthwise": []}
         for name, weight in network.named_parameters():
@@ -64,7 +71,7 @@ class Descent:
         self._optimisers = {"muon": (Muon(groups["muon"]), 1.0)}
         for name, share in ADAM_SHARES.items():
             if groups[name]:
-                self._optimisers[name] = torch.optim.Adam(groups[name], betas=(0.9, 0.99)), share
+                self._optimisers[name] = torch.optim.Adam(groups[name], betas=(0.9, 0.99), fused=fused), share
 
     def rate(self, step: int) -> float:
         """The paper's cosine down to a hundredth; or a short rise, a plateau and a straight fall."""
@@ -73,14 +80,25 @@ class Descent:
             return peak * (0.01 + 0.99 * (1 + math.cos(math.pi * step / steps)) / 2)
         return peak * min(1, (step + 1) / min(200, steps / 10), (1 - step / steps) / 0.75)
 
-    def descend(self, step: int) -> bool:
-        """Uses up the gradients. If they are not finite, changes nothing and returns False."""
+    def set_rate(self, step: int) -> None:
+        self._rate.fill_(self.rate(step))
+
+    def descend(self) -> Tensor:
+        """Uses up the gradients, and says whether they were finite; if not, no weight changes.
+
+        On CUDA it never waits for the device, so that it can be part of a graph.
+        """
         norm = nn.utils.clip_grad_norm_(self._network.parameters(), 0.01 if self._paper else 1.0)
-        finite = bool(norm.isfinite())
+        for weight in self._network.parameters():
+            if weight.grad is not None:
+                weight.grad.nan_to_num_(0, 0, 0)
+        finite = norm.isfinite()
+        rate = self._rate * finite
         for optimiser, share in self._optimisers.values():
-            optimiser.param_groups[0]["lr"] = share * self.rate(step)
-            if finite:
-                optimiser.step()
+            (group,) = optimiser.param_groups
+            group["lr"] = share * (rate if rate.is_cuda else rate.item())
+            group["capturable"] = rate.is_cuda and torch.cuda.is_current_stream_capturing()
+            optimiser.step()
             optimiser.zero_grad()
         return finite
 

@@ -10,7 +10,7 @@ from burstcli.models.description import Architecture
 from burstcli.options import Task
 
 Dataset = Literal["photos", "burstsr", "sid"]
-Recipe = Literal["broad", "everyday", "polish", "enlarge"]
+Recipe = Literal["complete", "broad", "everyday", "polish", "enlarge"]
 
 MOST_FRAMES, MOST_BURSTS = 64, 1024
 
@@ -47,6 +47,7 @@ class TrainingOptions:
     validate_every: int | None = None
     seed: int = 0
     device: str = "auto"
+    compile: bool = False
 
     def __post_init__(self) -> None:
         for name, choices in (("task", Task), ("arch", Architecture), ("dataset", Dataset), ("recipe", Recipe)):

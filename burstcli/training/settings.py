@@ -1,4 +1,4 @@
-"""The two recipes' numbers, and the options with every default filled in."""
+"""The recipes' numbers, and the options with every default filled in."""
 
 import math
 from dataclasses import dataclass, replace
@@ -16,6 +16,7 @@ BROAD_RATE, FINE_TUNING_RATE, PAPER_RATE = 0.007, 0.001, 1e-4
 PAPER_EPOCHS = {"sr": 300, "lowlight": 50, "denoise": 50, "burstsr": 15, "sid": 50}
 PAPER_SIDES = {"sr": 48, "lowlight": 64, "denoise": 128, "burstsr": 80, "sid": 64}
 BROAD_SIDE = 48
+USUAL_RECIPES = {"lean": "complete", "fast": "everyday"}
 SID_PATCHES = 28_000  # in one of the paper's epochs
 LONGEST_UNVALIDATED = 1000  # steps
 
@@ -52,7 +53,9 @@ def settle(options: TrainingOptions, description: Description, dataset: str, ite
     experiment = options.task if dataset == "photos" else dataset
     broad = not paper and dataset == "photos"
     if options.recipe and not broad:
-        raise BipnetError("--recipe is for the compact and fast networks, on photographs")
+        raise BipnetError("--recipe is for the lean, compact and fast networks, on photographs")
+    if options.compile and not (broad and team.device.type == "cuda" and team.size == 1):
+        raise BipnetError("--compile is for the lean, compact and fast networks, on photographs and one CUDA device")
     batch = options.batch or (1 if paper else BROAD_BATCH if broad and team.device.type == "cuda" else SMALL_BATCH)
     bursts = (options.epochs or PAPER_EPOCHS[experiment]) * (SID_PATCHES if dataset == "sid" else items)
     steps = options.steps or (BROAD_STEPS if broad and not options.epochs else math.ceil(bursts / (batch * team.size)))
@@ -60,7 +63,7 @@ def settle(options: TrainingOptions, description: Description, dataset: str, ite
     return Settings(
         task=options.task,
         dataset=dataset,
-        recipe=options.recipe or ("everyday" if description.architecture == "fast" else "broad"),
+        recipe=options.recipe or USUAL_RECIPES.get(description.architecture, "broad"),
         scale=judged_scale(options, description, dataset),
         frames=description.frames or options.frames or (8 if dataset == "sid" else BROAD_FRAMES),
         steps=steps,

@@ -21,9 +21,11 @@ from burstcli.training.losses import clamped_l1, displayed_errors, viewed_errors
 from burstcli.training.settings import Settings
 
 ENLARGING_SHARES = {1: 0.35, 2: 0.25, 4: 0.4}  # of the loss, by scale
+COMPLETE_SHARES = {1: 0.5, 2: 0.3, 4: 0.2}
 SAME_SIZE_SHARES = {1: 0.7, 2: 0.15, 4: 0.15}  # the weights still offer every scale
 PHOTOS_PER_DRAWING, MOST_DRAWINGS = 6, 2000
 ERRORS: dict[str, Callable[..., dict[int, Tensor]]] = {
+    "complete": partial(displayed_errors, toe=0.004, lamps=True),
     "broad": viewed_errors,
     "everyday": displayed_errors,
     "enlarge": displayed_errors,
@@ -48,7 +50,7 @@ def choose_recipe(description: Description, settings: Settings) -> BroadRecipe |
     side, frames = settings.side, settings.frames
     if description.architecture != "paper":
         polish = settings.recipe == "polish"
-        learns_x4 = description.architecture == "compact" and not polish
+        learns_x4 = description.interpolates and not polish
         return BroadRecipe(
             bayer=description.input == "bayer",
             side=side,
@@ -58,7 +60,8 @@ def choose_recipe(description: Description, settings: Settings) -> BroadRecipe |
             everyday=settings.recipe != "broad",
             block=description.block,
             by_pixel=description.by_pixel,
-            loose_colours=polish,
+            loose_colours=polish or settings.recipe == "complete",
+            complete=settings.recipe == "complete",
         )
     if settings.task == "sr":
         return simulation.SyntheticBurst(settings.scale, side, frames)
@@ -68,9 +71,8 @@ def choose_recipe(description: Description, settings: Settings) -> BroadRecipe |
 
 
 def broad_lesson(batch: BroadBatch, scale: int, recipe: str) -> Lesson:
-    shares = {
-        s: share for s, share in (ENLARGING_SHARES if scale > 1 else SAME_SIZE_SHARES).items() if s in batch.targets
-    }
+    every = SAME_SIZE_SHARES if scale == 1 else COMPLETE_SHARES if recipe == "complete" else ENLARGING_SHARES
+    shares = {s: share for s, share in every.items() if s in batch.targets}
 
     def loss(pictures: list[Tensor]) -> Tensor:
         by_scale = dict(zip(shares, pictures, strict=True))
@@ -82,6 +84,7 @@ def broad_lesson(batch: BroadBatch, scale: int, recipe: str) -> Lesson:
         judged=list(shares).index(scale),
         interpolated=lambda: interpolate_frame(batch.burst.samples[:, 0], scale, 2 * batch.burst.phase[:, 0, :, 0, 0]),
         show=lambda picture: Shown(*(render(x, batch.camera_to_srgb) for x in (picture, batch.targets[scale]))),
+        tensors=(*batch.burst, batch.noise, batch.traits, *batch.targets.values(), batch.camera_to_srgb),
     )
 
 
@@ -113,11 +116,17 @@ class SimulatedCourse:
 
     @staticmethod
     def of(
-        training: Sequence[Path], kept: Sequence[Path], description: Description, settings: Settings
+        training: Sequence[Path],
+        kept: Sequence[Path],
+        description: Description,
+        settings: Settings,
+        device: torch.device,
     ) -> "SimulatedCourse":
         recipe = choose_recipe(description, settings)
         drawn = min(len(training) // PHOTOS_PER_DRAWING, MOST_DRAWINGS) if isinstance(recipe, BroadRecipe) else 0
-        return SimulatedCourse(recipe, Corpus(training, drawn), Corpus(kept), settings)
+        return SimulatedCourse(
+            recipe, Corpus(training, drawn, device if device.type == "cuda" else None), Corpus(kept), settings
+        )
 
     def check(self, progress: Progress) -> None:
         self.validation.check()

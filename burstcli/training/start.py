@@ -36,7 +36,7 @@ def new_network(options: TrainingOptions) -> Network:
         raise BipnetError("--ablation and --grey are for --arch paper; an --rgb network learns grey frames too")
     else:
         config = {"planes": 12} if options.rgb else {}
-        config |= {"slots": 3} if options.rgb and architecture == "compact" else {}  # RGB needs no interleaving
+        config |= {"slots": 3} if options.rgb and architecture != "fast" else {}  # RGB needs no interleaving
         config |= {"by_pixel": options.rgb, "up_width": ENLARGER_WIDTH} if architecture == "fast" else {}
     return seeded_network(architecture, {**config, **options.config}, options.seed)
 

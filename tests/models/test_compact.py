@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from burstcli.merging.engine import BUNDLED
-from burstcli.models import layers
+from burstcli.models import floor, layers
 from burstcli.models.compact import polishing
 from burstcli.models.registered import warp
 from burstcli.weights import load_weights
@@ -38,7 +38,8 @@ def test_inference_gives_the_pictures_of_training(monkeypatch, name, planes, bf1
     "ours, theirs",
     [
         (polishing.asinh, torch.asinh),
-        (polishing.softplus, F.softplus),
+        (floor.softplus, F.softplus),
+        (lambda x: floor.inverse(x[:, 0, :3, :3].tanh()), lambda x: x[:, 0, :3, :3].tanh().inverse()),
         (lambda x: layers.box_mean(x, 2, 2), lambda x: F.avg_pool2d(x, 2)),
         (lambda x: layers.window_mean(x, 5), lambda x: F.avg_pool2d(x, 5, 1, 2, count_include_pad=False)),
     ],
@@ -46,3 +47,13 @@ def test_inference_gives_the_pictures_of_training(monkeypatch, name, planes, bf1
 def test_faster_operations_equal_pytorchs(ours, theirs):
     x = torch.randn(2, 3, 8, 12, generator=torch.Generator().manual_seed(0)) ** 5
     assert torch.allclose(ours(x), theirs(x), rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "operation", [layers.blur, lambda x: torch.cat(layers.slopes(x)), lambda x: layers.mix_colours(x[:, 0, :3, :3], x)]
+)
+def test_compiled_operations_equal_plain_ones(monkeypatch, operation):
+    x = torch.randn(2, 3, 8, 12, generator=torch.Generator().manual_seed(0))
+    plain = operation(x)
+    monkeypatch.setattr(torch.compiler, "is_compiling", lambda: True)
+    assert torch.allclose(operation(x), plain, atol=1e-5)

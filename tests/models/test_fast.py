@@ -3,7 +3,7 @@ import torch
 
 from burstcli.merging.engine import BUNDLED
 from burstcli.models.fast.fusion import Blocks, PseudoBurst, solve
-from burstcli.models.fast.network import Roots
+from burstcli.models.roots import Roots
 from burstcli.weights import load_weights
 
 NOISE = torch.tensor([1e-3, 1e-5]).expand(1, 12, 2)

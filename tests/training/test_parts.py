@@ -57,7 +57,8 @@ def test_gradients_that_are_not_finite_change_nothing():
     network = torch.nn.Conv2d(1, 16, 1)
     before, descent = network.weight.clone(), Descent(network, False, settle(OPTIONS, COMPACT, "photos", 9, ALONE))
     network(torch.full((1, 1, 2, 2), torch.nan)).sum().backward()
-    assert not descent.descend(500) and torch.equal(network.weight, before) and network.weight.grad is None
+    descent.set_rate(500)
+    assert not descent.descend() and torch.equal(network.weight, before) and network.weight.grad is None
 
 
 def test_errors_count_as_a_viewer_sees_them():

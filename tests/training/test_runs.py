@@ -19,6 +19,7 @@ from burstcli.training import TrainingOptions, loop, simulated, train
 from burstcli.weights import build_network, load_weights, save_weights
 
 SMALL = {
+    "lean": {"widths": (16, 16, 16), "depths": (1, 1, 1, 1), "slots": 3},
     "compact": {"widths": (16, 16, 16), "up_width": 8, "slots": 3},
     "fast": {"widths": (16, 16, 16)},
     "paper": {"features": 8, "groups": 1, "blocks": 1, "unet_groups": 1, "unet_blocks": 1},
@@ -61,6 +62,8 @@ def log(folder):
 @pytest.mark.parametrize(
     ("arch", "changes", "takes", "scales"),
     [
+        ("lean", {"task": "sr"}, "bayer", (1, 2, 4)),
+        ("lean", {"task": "denoise", "rgb": True}, "rgb", (1, 2, 4)),
         ("compact", {"task": "lowlight"}, "bayer", (1, 2, 4)),
         ("compact", {"task": "sr", "scale": 4, "rgb": True}, "rgb", (1, 2, 4)),
         ("fast", {"task": "denoise", "rgb": True}, "rgb", (1, 2, 4)),
@@ -271,16 +274,16 @@ def test_two_processes_under_torchrun_train_one_network(small, photos, tmp_path,
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
     subprocess.run([*command, "--data", photos, "-o", tmp_path / "team"], env=environment, check=True, timeout=300)
 
-    def both_shares(run, shared, lesson):
-        """What the second process would add, done here."""
-        material, seed = replace(run, team=replace(run.team, rank=1)).fetch(run.standing.step)
-        other = run.course.prepare(material, torch.Generator().manual_seed(seed))
-        (other.loss(run.predict(shared, other)) / 2).backward()
-        return learn(run, shared, replace(lesson, loss=lambda pictures: lesson.loss(pictures) / 2))
+    def both_shares(run, shared, compiled):
+        def objective(lesson):
+            material, seed = replace(run, team=replace(run.team, rank=1)).fetch(run.standing.step)
+            other = run.course.prepare(material, torch.Generator().manual_seed(seed))  # the second process's
+            return sum(each.loss(run.predict(shared, each)) for each in (lesson, other)) / 2
 
-    learn = loop.Run.learn
+        return loop.Stepper(objective, run.descent)
+
     train(small(steps=4, output=tmp_path / "alone"))
-    monkeypatch.setattr(loop.Run, "learn", both_shares)
+    monkeypatch.setattr(loop.Run, "stepper", both_shares)
     train(small(steps=4, output=tmp_path / "summed"))
     team, summed, alone = (state(tmp_path / name)["network/embed.weight"] for name in ("team", "summed", "alone"))
     assert (team - summed).norm() < 0.05 * (team - alone).norm()

@@ -6,10 +6,14 @@ CONTEXT = 32  # channels that describe coverage and signal-to-noise ratio to the
 
 
 @dataclass(frozen=True)
-class CompactConfig:
+class FusionConfig:
     planes: int = 4
     slots: int = 5  # per axis; an odd count interleaves the four Bayer planes
     widths: tuple[int, int, int] = (80, 128, 192)
+
+
+@dataclass(frozen=True)
+class CompactConfig(FusionConfig):
     up_width: int = 48
 
 

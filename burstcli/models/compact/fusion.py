@@ -5,8 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from burstcli.models.compact.config import CONTEXT, CompactConfig
+from burstcli.models.compact.config import CONTEXT, FusionConfig
 from burstcli.models.layers import contract, conv, effective_frames, features_last, pointwise
+
+CUES = 14  # channels that `weigh` gives
 
 
 class Evidence(NamedTuple):
@@ -17,18 +19,18 @@ class Evidence(NamedTuple):
     weight: Tensor  # (B, T, 1, H, W) trust over variance
     variance: Tensor  # (B, T, P, H, W)
     sigma: Tensor  # (B, 1, H, W) noise left in the base picture
-    cues: Tensor  # (B, 14, H, W)
+    cues: Tensor  # (B, C, H, W)
 
 
 class PseudoBurst(nn.Module):
     """Pseudo-burst fusion: T frames, however many, become K pseudo-frames, one per sub-pixel slot."""
 
-    def __init__(self, config: CompactConfig, extra: int, hidden: int, gain: float) -> None:
+    def __init__(self, config: FusionConfig, extra: int, hidden: int, gain: float, cues: int = CUES) -> None:
         super().__init__()
         self.slots, count = config.slots, config.slots**2
         self.sharpness = nn.Parameter(torch.zeros(()))
         self.sense = nn.Sequential(
-            conv(count + 16, CONTEXT, 1, bias=True, gain=1.3),
+            conv(count + 2 + cues, CONTEXT, 1, bias=True, gain=1.3),
             nn.SiLU(),
             conv(CONTEXT, CONTEXT, 1, bias=True, gain=1.3),
             nn.SiLU(),
@@ -71,11 +73,11 @@ class PseudoBurst(nn.Module):
 class BackProjection(nn.Module):
     """Predicts every sample from the features so far, and fuses what is still unexplained."""
 
-    def __init__(self, config: CompactConfig) -> None:
+    def __init__(self, config: FusionConfig, hidden: int = 64, cues: int = CUES) -> None:
         super().__init__()
         self.predict = conv(config.widths[0], config.slots**2 * config.planes, 1, gain=0.3)
         self.doubt = conv(CONTEXT, 2, 1, bias=True, gain=0.1)
-        self.fuse = PseudoBurst(config, 0, 64, 0.5)
+        self.fuse = PseudoBurst(config, 0, hidden, 0.5, cues)
 
     def unexplained(self, x: Tensor, context: Tensor, *parts: Tensor) -> tuple[Tensor, Tensor]:
         seen = Evidence(*parts)

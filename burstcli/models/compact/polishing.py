@@ -1,7 +1,7 @@
 """A last, small stage that sees the merged picture in sRGB, as its viewer will.
 
-The stages before it know no camera. Behind a colour matrix their errors push dark and saturated pixels below black,
-which shows as coloured specks. Its corrections are in units of the local error, so a clean picture stays as it is.
+The stages before it know no camera.
+Its corrections are in units of the local error, so a clean picture stays as it is.
 """
 
 from typing import NamedTuple
@@ -11,14 +11,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from burstcli.models.compact.config import CONTEXT, PolishedConfig
-from burstcli.models.layers import at_own_brightness, blur, box_mean, conv, double, mix_colours, nhwc, squash
+from burstcli.models.floor import floor_correction, floor_guides, local_error, stated_colours
+from burstcli.models.layers import blur, box_mean, conv, double, mix_colours, nhwc, squash
 from burstcli.models.levels import Level, coarse_bands
 from burstcli.models.planes import BAYER_SITES
-from burstcli.models.traits import SENSOR_TRAITS
 
 HINTS = 16  # channels read from the fused features
-CONTRAST_SHARE = 0.1  # of the local contrast counts as error, beside the noise
-LARGEST_LIFT = 4  # times the local error: a colour further below black is real, and outside sRGB
 
 
 class Draft(NamedTuple):
@@ -42,18 +40,8 @@ class GatedBlock(nn.Module):
 
 
 def asinh(x: Tensor) -> Tensor:
-    """This and `softplus` are from operations that a CPU has vectorised; PyTorch's own are five to ten times slower."""
+    """From operations that a CPU has vectorised; PyTorch's own is five to ten times slower."""
     return (x.abs() + (x.square() + 1).sqrt()).log().copysign(x)
-
-
-def softplus(x: Tensor) -> Tensor:
-    return (x + x.abs()) / 2 + (1 + (-x.abs()).clamp(min=-20).exp()).log()  # the floor keeps denormal numbers out
-
-
-def lift(light: Tensor, softness: Tensor, share: Tensor) -> Tensor:
-    """What to add to `light` for a soft floor at black. All are in units of the local error."""
-    below = softness * softplus(-light / softness)
-    return share * LARGEST_LIFT * torch.tanh(below / LARGEST_LIFT)
 
 
 def without_tint(step: Tensor) -> Tensor:
@@ -76,10 +64,11 @@ class Polisher(nn.Module):
         cells = box_mean(light, 2, 2)
         low = blur(cells)
         fine = F.pixel_unshuffle(light - double(low), 2)
-        contrast = blur(fine.square().mean(1, keepdim=True))
-        unit = (draft.sigma.square() + CONTRAST_SHARE**2 * contrast).sqrt().detach()
+        unit = local_error(draft.sigma, fine)
         sites = F.pixel_unshuffle(draft.pictures[1], 2)
-        removed = draft.mean - (sites[:, BAYER_SITES] if draft.mean.shape[1] == 4 else sites)
+        if draft.mean.shape[1] == 4:  # a list as index would be sent to the device, which a CUDA graph cannot do
+            sites = torch.stack([sites[:, site] for site in BAYER_SITES], 1)
+        removed = draft.mean - sites
         colour = low.clamp(min=0) + unit
         cues = [
             squash(fine / unit) / 2,
@@ -96,30 +85,22 @@ class Polisher(nn.Module):
 
     def forward(self, draft: Draft, camera: Tensor, scales: tuple[int, ...]) -> list[Tensor]:
         """x4 takes the correction of x2."""
-        to_srgb = at_own_brightness(camera[:, SENSOR_TRAITS:].reshape(-1, 3, 3))
-        # No Bayer sensor sees sRGB. If one seems to, its colours were not stated, and guessing does harm.
-        stated = (to_srgb != torch.eye(3, device=camera.device)).flatten(1).any(1) | (draft.mean.shape[1] > 4)
+        to_srgb, to_camera, stated = stated_colours(camera, draft.mean.shape[1])
         if not (self.training or stated.any()):  # in training, every step needs its gradients
             return [draft.pictures[scale] for scale in scales]
         light = mix_colours(to_srgb, draft.pictures[1])
         x, unit = self.look(draft, light)
         steps, softness, share = self.head(x, last=False).float().split([12, 3, 3], 1)
         step = without_tint(F.pixel_shuffle(steps, 2) / 2)
-        guides = double(torch.cat([unit, (2 * softness - 2).clamp(-6, 1).exp(), torch.sigmoid(1 + 3 * share)], 1))
-        # CUDA's solver loads on first use, and fails if two tiles' threads get there at once (PyTorch issue 90613).
-        to_camera = to_srgb.cpu().inverse().to(to_srgb.device)
-
-        def correction(light: Tensor, step: Tensor, guides: Tensor) -> Tensor:
-            unit, softness, share = guides.split([1, 3, 3], 1)
-            return mix_colours(to_camera, (step + lift(light / unit + step, softness, share)) * unit)
+        guides = floor_guides(unit, softness, share)
 
         corrections = {}
         if 1 in scales:
-            corrections[1] = correction(light, step, guides)
+            corrections[1] = floor_correction(light, guides, to_camera, step)
         if max(scales) > 1:
             detail = self.detail(x, last=False).float().unflatten(1, (3, 16))
             step = double(step) + F.pixel_shuffle((detail - detail.mean(2, keepdim=True)).flatten(1, 2), 4) / 2
-            corrections[2] = correction(mix_colours(to_srgb, draft.pictures[2]), step, double(guides))
+            corrections[2] = floor_correction(mix_colours(to_srgb, draft.pictures[2]), double(guides), to_camera, step)
         if max(scales) > 2:
             corrections[4] = double(corrections[2])
         return [draft.pictures[scale].addcmul(corrections[scale], stated.view(-1, 1, 1, 1)) for scale in scales]

@@ -35,22 +35,32 @@ class MultiScale(nn.Module):
         return x + self.decode(y + self.coarse(y))
 
 
-class GroupUpsampling(nn.Module):
-    """Adaptive group upsampling: dense softmax attention over four groups, then x2."""
+class GroupAttention(nn.Module):
+    """Dense softmax attention over four groups of channels."""
 
-    def __init__(self, width: int, out: int) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
         self.attend = nn.Sequential(
             conv(width // 4, 16, 1, bias=True, gain=1.3), nn.LeakyReLU(0.2), conv(16, width, 1, bias=True, gain=0.3)
         )
-        self.up = conv(width, 4 * out, 1)
 
     def attended(self, x: Tensor) -> tuple[Tensor]:
         groups = x.contiguous().unflatten(1, (4, -1))
         total = groups.sum(1).float()
         total = total * torch.rsqrt(total.square().mean(1, keepdim=True) + 1e-12)
         attention = self.attend(total).unflatten(1, (4, -1)).softmax(1)
-        return (F.pixel_shuffle(self.up((groups * 4 * attention).flatten(1, 2), features_last()), 2),)
+        return ((groups * 4 * attention).flatten(1, 2),)
 
     def forward(self, x: Tensor) -> Tensor:
         return pointwise(self.attended, x)[0]
+
+
+class GroupUpsampling(GroupAttention):
+    """Adaptive group upsampling: that attention, then x2."""
+
+    def __init__(self, width: int, out: int) -> None:
+        super().__init__(width)
+        self.up = conv(width, 4 * out, 1)
+
+    def attended(self, x: Tensor) -> tuple[Tensor]:
+        return (F.pixel_shuffle(self.up(*super().attended(x), features_last()), 2),)

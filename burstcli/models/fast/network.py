@@ -1,7 +1,7 @@
 """A U-Net whose signal path is linear: only its gates, which see the signal's energy over the noise, are not.
 
-It works on square roots of the light, where noise is even and a bright edge leaks little into the dark beside it.
-Every operation is one that ONNX Runtime runs well. Shapes are as in `models.registered` and `fusion`.
+It works on `Roots`, and every operation is one that ONNX Runtime runs well.
+Shapes are as in `models.registered` and `fusion`.
 """
 
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ from burstcli.models.fast.layers import depthwise, gate, repeat
 from burstcli.models.layers import conv, double, nhwc, shuffle
 from burstcli.models.planes import colour_means
 from burstcli.models.registered import Registered, Restored, Restorer
+from burstcli.models.roots import Roots
 from burstcli.models.traits import SENSOR_TRAITS
 
 
@@ -45,25 +46,6 @@ class Block(nn.Module):
     def forward(self, x: Tensor, context: Tensor) -> Tensor:
         kept = self.gate(context)
         return x + self.mix(self.spread(x) * (repeat(kept) if self.finer else kept))
-
-
-class Roots:
-    """Light to units of the reference's noise, and back. Below black the scale is linear."""
-
-    def __init__(self, noise: Tensor) -> None:
-        self.shot, read = noise[:, 0, :, None, None].split(1, 1)
-        self.read = read + self.shot * self.shot  # the curve is no sharper than one photon
-
-    def variance(self, light: Tensor) -> Tensor:
-        return self.shot * light.clamp(min=0) + self.read
-
-    def encode(self, light: Tensor) -> tuple[Tensor, Tensor]:
-        """The roots, and the light that one of their units is worth there."""
-        sigma = self.variance(light).sqrt()
-        return 2 * light / (sigma + self.read.sqrt()), sigma
-
-    def decode(self, roots: Tensor) -> Tensor:
-        return roots * (self.read.sqrt() + self.shot / 4 * roots.relu())
 
 
 class FastBIPNet(Restorer):

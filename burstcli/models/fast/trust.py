@@ -33,7 +33,7 @@ class Trust(nn.Module):
         sloped = torch.cat([torch.einsum(along, taps, derivative) for along in ("kyip,ix->kyxp", "kixp,iy->kyxp")])
         self.register_buffer("probes", taps.flatten(1).T.contiguous(), persistent=False)
         self.register_buffer("slope_probes", sloped.flatten(1).T.contiguous(), persistent=False)
-        self.register_buffer("window", BINOMIAL.repeat(5, 1, 1, 1), persistent=False)
+        self.register_buffer("window", torch.tensor(BINOMIAL).repeat(5, 1, 1, 1), persistent=False)
 
     def forward(self, samples: Tensor, phase: Tensor, valid: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """Each frame's weight (B, T, h, w), 1 for the reference, and the log of that one's texture (B, 2, h, w)."""

@@ -1,4 +1,4 @@
-"""The broad recipe, on which the compact and fast networks learn: many scenes, lenses, motions and sensors."""
+"""The broad recipe, on which our own networks learn: many scenes, lenses, motions and sensors."""
 
 from burstcli.simulation.broad.recipe import BroadBatch, BroadRecipe
 

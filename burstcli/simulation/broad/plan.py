@@ -23,6 +23,7 @@ class Plan:
     grey: Tensor  # RGB whose three channels are equal
     lit: Tensor  # has lights far brighter than the rest
     everyday: bool  # real cameras, as our registration sees them, with every oddity half as often
+    complete: bool  # everyday, but with more lamps, more soft scenes, and some sensors of unknown colours
 
     @property
     def canvas(self) -> int:

@@ -45,6 +45,7 @@ class BroadRecipe:
     oversampling: int = 4  # 2 or 4: scene pixels per sensor pixel, and the largest target's scale
     dark: bool = False  # only noisy sensors
     everyday: bool = False  # see `Plan`
+    complete: bool = False  # likewise
     block: int = 1  # see `Description`
     by_pixel: bool = False  # likewise
     loose_colours: bool = False  # see `misstate_colours`
@@ -58,10 +59,9 @@ class BroadRecipe:
         plain = dice.chance(0.0 if self.dark else 0.1 if self.everyday else 0.3)
         processed = ~plain & dice.chance(0.0 if self.bayer else 0.8 if self.everyday else 0.6)
         grey = dice.chance(0.0 if self.bayer else 0.15)
-        lit = ~plain & dice.chance(0.1 if self.everyday else 0.45)
-        return Plan(
-            dice, self.bayer, self.frames, 2 * self.side, self.oversampling, plain, processed, grey, lit, self.everyday
-        )
+        lit = ~plain & dice.chance(0.2 if self.complete else 0.1 if self.everyday else 0.45)
+        sizes = self.frames, 2 * self.side, self.oversampling
+        return Plan(dice, self.bayer, *sizes, plain, processed, grey, lit, self.everyday, self.complete)
 
     def simulate(self, photos: Tensor, generator: torch.Generator) -> BroadBatch:
         """`photos` are (B, 3, photo_px, photo_px) uint8, on the generator's device."""

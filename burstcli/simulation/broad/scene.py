@@ -18,7 +18,8 @@ LAMPS, STARS = 4, 48
 def frame_photos(photos: Tensor, plan: Plan) -> Tensor:
     """(B, 3, canvas, canvas) uint8. Zooming in gives the soft scenes that real lenses mostly deliver."""
     dice, border = plan.dice, (photos.shape[-1] - plan.canvas) // 2
-    zoom = torch.where(plan.sometimes(0.45 if plan.bayer else 0.6), dice.log_uniform(1, 4.5), 1.0)
+    zoomed = ~plan.plain & dice.chance(0.65) if plan.complete else plan.sometimes(0.45 if plan.bayer else 0.6)
+    zoom = torch.where(zoomed, dice.log_uniform(1, 4.5), 1.0)
     angle = dice.chance(0.35) * dice.uniform(-0.8, 0.8)
 
     def resample(_: Tensor, photos: Tensor, angle: Tensor, zoom: Tensor, mode: str, beyond: str) -> Tensor:
@@ -72,12 +73,14 @@ def draw_camera(plan: Plan) -> tuple[Tensor, Tensor]:
 
 
 def misstate_colours(camera_to_srgb: Tensor, plan: Plan) -> Tensor:
-    """As real files develop: with a cast, with colours outside sRGB, or, if RGB, with no colour matrix at all."""
+    """As real files develop: with a cast, with colours outside sRGB, or with no colour matrix at all."""
     dice, eye = plan.dice, torch.eye(3, device=plan.dice.device)
     cast = (dice.normal(1, 3) * dice.log_uniform(0.03, 0.4, 1, 1) * dice.chance(0.5, 1, 1)).exp()
     excess = dice.uniform(0, 0.7, 1, 1) * dice.chance(0.2, 1, 1)
     stated = (eye + excess * (eye - 1 / 3)) @ camera_to_srgb * cast
-    unstated = plan.grey | dice.chance(0.0 if plan.bayer else 0.12)
+    unstated = plan.grey | dice.chance(0.12 if not plan.bayer else 0.05 if plan.complete else 0.0)
+    if plan.complete and plan.bayer:
+        unstated |= plan.plain & dice.chance(0.6)
     return torch.where(wide(unstated, 3), eye * camera_to_srgb.sum(2)[:, 1:2, None], stated)
 
 
