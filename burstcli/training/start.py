@@ -10,11 +10,13 @@ from burstcli.errors import BipnetError
 from burstcli.merging.engine import BUNDLED
 from burstcli.models.compact import CompactBIPNet, PolishedConfig
 from burstcli.models.fast import FastBIPNet
+from burstcli.models.lean import LeanBIPNet
 from burstcli.training.options import TrainingOptions
 from burstcli.training.run_folder import stored_identity
 from burstcli.weights import Network, build_network, describe, load_weights, stated_config
 
 ENLARGER_WIDTH = 32
+RGB_FUSION = {"planes": 12, "slots": 3}  # RGB needs no interleaving
 LATER_FIELDS = {"polish_widths", "by_pixel", "up_width"}  # a run from an earlier release goes on without them
 
 
@@ -34,10 +36,10 @@ def new_network(options: TrainingOptions) -> Network:
         config = asdict(paper)
     elif options.ablation or options.grey:
         raise BipnetError("--ablation and --grey are for --arch paper; an --rgb network learns grey frames too")
+    elif architecture == "fast":
+        config = {"planes": 12 if options.rgb else 4, "by_pixel": options.rgb, "up_width": ENLARGER_WIDTH}
     else:
-        config = {"planes": 12} if options.rgb else {}
-        config |= {"slots": 3} if options.rgb and architecture != "fast" else {}  # RGB needs no interleaving
-        config |= {"by_pixel": options.rgb, "up_width": ENLARGER_WIDTH} if architecture == "fast" else {}
+        config = dict(RGB_FUSION) if options.rgb else {}
     return seeded_network(architecture, {**config, **options.config}, options.seed)
 
 
@@ -61,6 +63,14 @@ def for_enlarging(network: Network, options: TrainingOptions) -> Network:
     return frozen_but("enlarge", network, {"up_width": ENLARGER_WIDTH} | stated_config(network), options.seed)
 
 
+def for_rgb(network: LeanBIPNet, seed: int) -> Network:
+    """A Bayer network's layers, but for those whose size depends on the kind of frame."""
+    grown = seeded_network("lean", asdict(network.config) | RGB_FUSION, seed)
+    shapes = {name: tensor.shape for name, tensor in grown.state_dict().items()}
+    grown.load_state_dict({name: t for name, t in network.state_dict().items() if t.shape == shapes[name]}, strict=False)
+    return grown
+
+
 def starting_network(options: TrainingOptions) -> Network:
     bundled = {"bayer": "bayer", "rgb": "rgb", "fast": "fast-rgb" if options.rgb else "fast-bayer"}
     begun = stored_identity(options.output) if options.resume else {}
@@ -72,6 +82,8 @@ def starting_network(options: TrainingOptions) -> Network:
         network = load_weights(BUNDLED / f"{bundled[options.weights]}.safetensors").network
     else:
         network = load_weights(options.weights).network
+    if options.rgb and isinstance(network, LeanBIPNet) and network.config.planes == 4:
+        network = for_rgb(network, options.seed)
     config = stated_config(network)
     if begun and (unknown := (LATER_FIELDS & config.keys()) - begun.keys()):
         earlier = {name: value for name, value in config.items() if name not in unknown}
