@@ -85,8 +85,8 @@ def build_network(architecture: str, config: Mapping[str, Any], version: str = F
         raise BipnetError("the configuration's by_pixel needs 12 planes")
     if architecture != "fast" and values.get("widths", [4])[0] % 4:
         raise BipnetError("the configuration's first width must be a multiple of 4")
-    if any(depth > MOST_BLOCKS for depth in values.get("depths", [])):
-        raise BipnetError(f"the configuration's depths must be at most {MOST_BLOCKS}")
+    if values.get("depth", 1) > MOST_BLOCKS:
+        raise BipnetError(f"the configuration's depth must be at most {MOST_BLOCKS}")
     if any(width % 2 for width in values.get("polish_widths", [])):
         raise BipnetError("the configuration's polish_widths must be even")
     return network_class(config_class(**values))

@@ -11,6 +11,7 @@ from burstcli.training.settings import Settings
 
 MUON_MOMENTUM, MUON_DECAY = 0.95, 0.04
 ADAM_SHARES = {"adam": 0.12, "depthwise": 1.5}  # of Muon's rate; a depthwise filter's nine weights are large
+COMPLETE_ADAM_SHARES = ADAM_SHARES | {"adam": 0.3}  # the gates' biases learn heavy noise sooner
 # They start near zero, where Muon's fixed step would swamp them.
 PICTURE_LAYERS = ("head", "detail", "polish.head", "polish.detail", "enlarge.detail")
 
@@ -69,7 +70,7 @@ class Descent:
             is_depthwise = weight.shape[1:] == (1, 3, 3)
             groups["depthwise" if is_depthwise else "muon" if is_wide else "adam"].append(weight)
         self._optimisers = {"muon": (Muon(groups["muon"]), 1.0)}
-        for name, share in ADAM_SHARES.items():
+        for name, share in (COMPLETE_ADAM_SHARES if settings.recipe == "complete" else ADAM_SHARES).items():
             if groups[name]:
                 self._optimisers[name] = torch.optim.Adam(groups[name], betas=(0.9, 0.99), fused=fused), share
 

@@ -67,7 +67,9 @@ def for_rgb(network: LeanBIPNet, seed: int) -> Network:
     """A Bayer network's layers, but for those whose size depends on the kind of frame."""
     grown = seeded_network("lean", asdict(network.config) | RGB_FUSION, seed)
     shapes = {name: tensor.shape for name, tensor in grown.state_dict().items()}
-    grown.load_state_dict({name: t for name, t in network.state_dict().items() if t.shape == shapes[name]}, strict=False)
+    grown.load_state_dict(
+        {name: t for name, t in network.state_dict().items() if t.shape == shapes[name]}, strict=False
+    )
     return grown
 
 

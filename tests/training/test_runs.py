@@ -19,7 +19,7 @@ from burstcli.training import TrainingOptions, loop, simulated, train
 from burstcli.weights import build_network, load_weights, save_weights
 
 SMALL = {
-    "lean": {"widths": (16, 16, 16), "depths": (1, 1, 1, 1), "slots": 3},
+    "lean": {"widths": (16, 16, 16), "depth": 1, "slots": 3},
     "compact": {"widths": (16, 16, 16), "up_width": 8, "slots": 3},
     "fast": {"widths": (16, 16, 16)},
     "paper": {"features": 8, "groups": 1, "blocks": 1, "unet_groups": 1, "unet_blocks": 1},

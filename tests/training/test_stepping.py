@@ -12,7 +12,7 @@ from burstcli.training import TrainingOptions, train
 from burstcli.training.simulated import ERRORS, broad_lesson
 from burstcli.training.start import seeded_network
 
-TINY = {"widths": (16, 4, 4), "depths": (1, 1, 1, 1), "slots": 1}
+TINY = {"widths": (16, 4, 4), "depth": 1, "slots": 1}
 
 
 def tiny_run(folder, **changes):

@@ -5,6 +5,7 @@ than the night, not thousands. Its features carry detail alone, never the level,
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -13,11 +14,11 @@ from torch import Tensor, nn
 from burstcli.models.compact.alignment import Alignment
 from burstcli.models.compact.config import CONTEXT, FusionConfig
 from burstcli.models.compact.fusion import CUES, BackProjection, Evidence, PseudoBurst
-from burstcli.models.compact.upsampling import GroupAttention
+from burstcli.models.compact.upsampling import Block, GroupAttention
 from burstcli.models.compact.weighing import weigh
 from burstcli.models.floor import floor_correction, floor_guides, local_error, stated_colours
 from burstcli.models.layers import blur, colours, conv, double, effective_frames, mix_colours, slopes, unpacked
-from burstcli.models.lean.unet import Blocks, Coarser, Situation
+from burstcli.models.levels import Level, coarse_bands
 from burstcli.models.registered import Registered, Restored, Restorer
 from burstcli.models.roots import Roots
 
@@ -28,7 +29,17 @@ COLOUR_CUES = 10
 @dataclass(frozen=True)
 class LeanConfig(FusionConfig):
     widths: tuple[int, int, int] = (48, 80, 128)
-    depths: tuple[int, int, int, int] = (4, 4, 3, 2)  # blocks at each level, and then those that only x2 and x4 run
+    depth: int = 2  # blocks at each level of the U-Net, each way; and those that only x2 and x4 run
+
+
+class Blocks(nn.ModuleList):
+    def __init__(self, count: int, width: int) -> None:
+        super().__init__(Block(width, gated=True) for _ in range(count))
+
+    def forward(self, x: Tensor, context: Tensor) -> Tensor:
+        for block in self:
+            x = block(x, context)
+        return x
 
 
 def white_balance(to_camera: Tensor, stated: Tensor) -> Tensor:
@@ -57,34 +68,32 @@ class LeanBIPNet(Restorer):
     def __init__(self, config: LeanConfig) -> None:
         super().__init__()
         self.config = config
-        width, (fine, *coarser, enlarging) = config.widths[0], config.depths
+        (width, middle, coarse), blocks = config.widths, partial(Blocks, config.depth)
         self.align = Alignment()
         self.fuse = PseudoBurst(config, 2 * config.planes + 7, 4 * width // 3, 1.0, CUES + COLOUR_CUES)
-        self.encode, self.decode = Blocks(width, fine // 2), Blocks(width, (fine + 1) // 2)
-        self.coarser = Coarser(config.widths, tuple(coarser))
+        self.encode, self.decode = blocks(width), blocks(width)
+        self.coarser = Level(blocks, width, middle, Level(blocks, middle, coarse))
         self.project = BackProjection(config, width, CUES + COLOUR_CUES)
-        self.enlarge = Blocks(width, enlarging)
+        self.enlarge = blocks(width)
         self.attend = GroupAttention(width)
         self.heads = nn.ModuleList(conv(width, 12 * scale**2, gain=0.03) for scale in (1, 2, 4))
         self.floor = conv(CONTEXT, 6, 1, bias=True, gain=0.01)
 
-    def features(self, base: Tensor, seen: Evidence) -> tuple[Tensor, Situation]:
-        """`base` and `seen` are in roots."""
+    def features(self, base: Tensor, seen: Evidence) -> tuple[Tensor, Tensor]:
+        """And their context. `base` and `seen` are in roots."""
         picture = colours(base)
         extra = torch.cat([seen.residual[:, 0], 3 * (base - blur(base)), *slopes(picture), 2 * seen.sigma], 1)
         x, context = self.fuse(seen, extra)
-        situation = Situation(context, seen.sigma.square())
-        x = self.coarser(self.encode(x, situation), picture, situation)
+        x = self.coarser(self.encode(x, context), *coarse_bands(picture, 0.5), context=[context])
         x, context = self.project(x, context, seen)
-        situation = situation._replace(context=context)
-        return self.decode(x, situation), situation
+        return self.decode(x, context), context
 
-    def upsample(self, x: Tensor, situation: Situation, base: Tensor, largest: int) -> dict[int, Tensor]:
+    def upsample(self, x: Tensor, context: Tensor, base: Tensor, largest: int) -> dict[int, Tensor]:
         """Roots by scale. Each is the one before it enlarged, plus detail."""
         x = self.attend(x)
         pictures = {1: unpacked(base) + F.pixel_shuffle(self.heads[0](x).float(), 2)}
         if largest > 1:
-            x = self.enlarge(x, situation)
+            x = self.enlarge(x, context)
         for scale, head in ((2, self.heads[1]), (4, self.heads[2])):
             if scale <= largest:
                 pictures[scale] = double(pictures[scale // 2].detach()) + F.pixel_shuffle(head(x).float(), 2 * scale)
@@ -103,10 +112,10 @@ class LeanBIPNet(Restorer):
             sigma=seen.sigma * slope.mean(1, keepdim=True),
             cues=torch.cat([seen.cues, colour_cues(colours(low), seen.sigma, gains, to_srgb, stated)], 1),
         )
-        x, situation = self.features(base, rooted)
-        pictures = self.upsample(x, situation, base, max(scales))
+        x, context = self.features(base, rooted)
+        pictures = self.upsample(x, context, base, max(scales))
 
-        softness, share = self.floor(situation.context, last=False).float().chunk(2, 1)
+        softness, share = self.floor(context, last=False).float().chunk(2, 1)
         guides = floor_guides(local_error(seen.sigma, mean - low), softness, share)
         to_camera = to_camera * stated.view(-1, 1, 1)
         light = {scale: roots.decode(pictures[scale]) / gains for scale in {*scales, min(2, max(scales))}}
