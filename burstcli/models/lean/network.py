@@ -64,6 +64,18 @@ def colour_cues(light: Tensor, sigma: Tensor, gains: Tensor, to_srgb: Tensor, st
     return torch.cat([2 * (lifted / grey - 1), known * torch.log(shown / grey + 0.02) / 2, constant], 1).detach()
 
 
+def floor_lifts(light: dict[int, Tensor], guides: Tensor, to_srgb: Tensor, to_camera: Tensor) -> dict[int, Tensor]:
+    """What to add at each scale. x4 takes that of x2."""
+    lifts = {}
+    if 1 in light:
+        lifts[1] = floor_correction(mix_colours(to_srgb, light[1]), guides, to_camera)
+    if 2 in light:
+        lifts[2] = floor_correction(mix_colours(to_srgb, light[2]), double(guides), to_camera)
+    if 4 in light:
+        lifts[4] = double(lifts[2])
+    return lifts
+
+
 class LeanBIPNet(Restorer):
     def __init__(self, config: LeanConfig) -> None:
         super().__init__()
@@ -114,17 +126,9 @@ class LeanBIPNet(Restorer):
         )
         x, context = self.features(base, rooted)
         pictures = self.upsample(x, context, base, max(scales))
+        light = {scale: roots.decode(pictures[scale]) / gains for scale in {*scales, min(2, max(scales))}}
 
         softness, share = self.floor(context, last=False).float().chunk(2, 1)
         guides = floor_guides(local_error(seen.sigma, mean - low), softness, share)
-        to_camera = to_camera * stated.view(-1, 1, 1)
-        light = {scale: roots.decode(pictures[scale]) / gains for scale in {*scales, min(2, max(scales))}}
-        lifts: dict[int, Tensor] = {
-            scale: floor_correction(
-                mix_colours(to_srgb, light[scale]), double(guides) if scale > 1 else guides, to_camera
-            )
-            for scale in (1, 2)
-            if scale in light
-        }
-        finished = [light[scale] + (lifts[scale] if scale < 4 else double(lifts[2])) for scale in scales]
-        return Restored(finished, mean, effective_frames(seen.weight))
+        lifts = floor_lifts(light, guides, to_srgb, to_camera * stated.view(-1, 1, 1))
+        return Restored([light[scale] + lifts[scale] for scale in scales], mean, effective_frames(seen.weight))
