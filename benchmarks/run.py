@@ -15,14 +15,16 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import bursts
 import cv2
 import numpy as np
 
-from burstcli import Options, write_picture
+from burstcli import Options, merge_frames, write_picture
 from burstcli.allocator import reuse_freed_memory
 from burstcli.developing import Look, develop
 from burstcli.job import prepare
@@ -80,6 +82,12 @@ def stages(folder: Path, output: Path, quality: str, burst: ShotBurst) -> str:
     return f"{score:.2f} dB; API {marks[-1] - marks[0]:.2f} s: " + ", ".join(f"{name} {s:.2f}" for name, s in spans)
 
 
+def in_memory(burst: ShotBurst, megapixels: int, quality: str) -> float:
+    """Seconds for `sr` x2 from decoded frames to a developed picture, once a first run has loaded the network."""
+    frames = [replace(frame, pixels=bursts.repeated(frame.pixels, megapixels)) for frame in burst.as_frames()]
+    return timeit.repeat(lambda: merge_frames("sr", frames, Options(quality=quality)), number=1, repeat=2)[1]
+
+
 def peer_command(template: str, folder: Path, output: Path) -> list[object]:
     files = sorted(folder.iterdir())
     lists = {"{files}": files, "{names}": [path.name for path in files]}
@@ -118,6 +126,8 @@ def time_merging(scratch: Path, megapixels: int, frames: int, arguments: argpars
     compare(commands, arguments.repeats)
     for quality in () if arguments.cli_only else arguments.quality:
         print(f"  {quality}: {stages(folder, scratch / 'out.png', quality, burst)}", flush=True)
+        if arguments.features:
+            print(f"  {quality}: sr x2 in memory {in_memory(burst, megapixels, quality):.2f} s", flush=True)
 
 
 def time_tools(scratch: Path, quality: str) -> None:

@@ -25,8 +25,7 @@ class TorchEngine:
         self._device = choose_device(device)
         self.device = str(self._device)
         self.workers = {"cpu": core_count(), "cuda": min(core_count(), MOST_FEEDERS)}.get(self._device.type, 1)
-        # The paper's network carries the whole picture in its features, where bfloat16 would band it.
-        self._bf16 = has_bf16(self._device) and isinstance(model.network, Restorer)
+        self._bf16 = has_bf16(self._device) and self.description.bears_bf16
         self._threads = torch.get_num_threads()
         self._network = model.network.to(self._device)
         if self._bf16:

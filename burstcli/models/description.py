@@ -22,3 +22,8 @@ class Description:
     def interpolates(self) -> bool:
         """Whether it follows motion pixel by pixel, and reads interpolated frames beside the nearest samples."""
         return self.architecture in ("lean", "compact")
+
+    @property
+    def bears_bf16(self) -> bool:
+        """The paper's network carries the whole picture in its features, where bfloat16 would band it."""
+        return self.architecture != "paper"

@@ -55,8 +55,7 @@ class Run:
     failures: int = 0  # in a row
 
     def __post_init__(self) -> None:
-        # The paper's network carries the whole picture in its features, where bfloat16 would limit its score.
-        self._mixed = has_bf16(self.team.device) and describe(self.network).architecture != "paper"
+        self._mixed = has_bf16(self.team.device) and describe(self.network).bears_bf16
 
     def save(self) -> None:
         tensors = {f"network/{name}": tensor for name, tensor in self.network.state_dict().items()}
