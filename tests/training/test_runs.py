@@ -232,7 +232,7 @@ def test_mixed_precision_follows_full_precision(small, tmp_path, monkeypatch, ar
     for mixed in (False, True):
         monkeypatch.setattr(loop, "has_bf16", lambda device, mixed=mixed: mixed)
         runs.append(train(small(arch, steps=1, output=tmp_path / str(mixed))).history[-1].loss)
-    assert (runs[0] == runs[1]) == (arch != "compact")
+    assert (runs[0] == runs[1]) == (arch in ("fast", "paper"))
     assert runs[0] == pytest.approx(runs[1], rel=0.05)
 
 
