@@ -74,3 +74,12 @@ def test_drawn_scenes_are_seeded_and_follow_the_photographs():
     assert np.array_equal(scenes[0], draw_scene(0, 96)) and len({scene.tobytes() for scene in scenes}) == 12
     assert all(scene.shape == (96, 96, 3) and scene.std() > 2 for scene in scenes)
     assert np.array_equal(Corpus([], drawn=2)[1], draw_scene(1))
+
+
+@pytest.mark.parametrize("side", [16, 48], ids=["within", "mirrored"])
+def test_photographs_kept_on_a_device_give_the_same_crops(tmp_path, side):
+    paths = find_photos(write_photos(tmp_path, 3, side=32))
+    plain, kept = (
+        Corpus(paths, 1, device).sample(12, side, np.random.default_rng(0)) for device in (None, torch.device("cpu"))
+    )
+    assert torch.equal(plain, kept)
