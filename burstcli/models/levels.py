@@ -8,10 +8,10 @@ from torch import Tensor, nn
 from burstcli.models.layers import blur, conv
 
 
-def coarse_bands(picture: Tensor, unit: Tensor | float) -> Iterator[Tensor]:
+def coarse_bands(picture: Tensor, unit: Tensor) -> Iterator[Tensor]:
     """The detail of (B, 3, H, W) at half and a quarter of its size, over `unit`."""
     for _ in range(2):
-        picture, unit = F.avg_pool2d(picture, 2), F.avg_pool2d(unit, 2) if isinstance(unit, Tensor) else unit
+        picture, unit = F.avg_pool2d(picture, 2), F.avg_pool2d(unit, 2)
         yield (picture - blur(picture)) / unit
 
 

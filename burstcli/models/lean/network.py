@@ -96,7 +96,8 @@ class LeanBIPNet(Restorer):
         picture = colours(base)
         extra = torch.cat([seen.residual[:, 0], 3 * (base - blur(base)), *slopes(picture), 2 * seen.sigma], 1)
         x, context = self.fuse(seen, extra)
-        x = self.coarser(self.encode(x, context), *coarse_bands(picture, 0.5), context=[context])
+        bands = coarse_bands(picture, torch.full_like(seen.sigma, 0.5))
+        x = self.coarser(self.encode(x, context), *bands, context=[context])
         x, context = self.project(x, context, seen)
         return self.decode(x, context), context
 
