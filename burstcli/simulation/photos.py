@@ -66,7 +66,7 @@ def crop(photo: np.ndarray | Tensor, side: int, place: Sequence[float] = (0.5, 0
 class Corpus:
     """Photographs, and `drawn` scenes after them, read when needed. At most CACHE_BYTES stay in memory.
 
-    With a `device`, those also stay there, since sending it every batch would take as long as a compiled step.
+    With a `device`, those also stay there, so that no batch has to be sent to it.
     """
 
     def __init__(self, paths: Sequence[Path], drawn: int = 0, device: torch.device | None = None) -> None:

@@ -25,7 +25,7 @@ class Stepper:
         self._loss = self._learn(lesson)
 
     def outcome(self) -> float | None:
-        """The loss of the step that was begun, once; NaN if its gradients were not finite, and it changed nothing."""
+        """The loss of the step that was begun, once; NaN if its gradients were not finite, and no weight changed."""
         loss, self._loss = self._loss, None
         return None if loss is None else loss.item()
 
@@ -36,7 +36,7 @@ class Stepper:
 
 
 class ReplayingStepper(Stepper):
-    """Launching a step's thousands of small kernels takes longer than running them. A graph is launched once.
+    """Launches a step's many small kernels as one graph.
 
     It runs on a stream of its own, beside the simulator, and always reads the first lesson's tensors.
     """
