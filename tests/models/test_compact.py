@@ -1,4 +1,4 @@
-"""CPU inference takes its own route through the compact network: bands, strips and matrix products."""
+"""CPU inference takes its own route through the compact network: bands, strips, folded layers and matrix products."""
 
 import pytest
 import torch
@@ -32,6 +32,16 @@ def test_inference_gives_the_pictures_of_training(monkeypatch, name, planes, bf1
         pictures = network(*inputs)
     for picture, wanted in zip(pictures, expected, strict=True):
         assert (picture - wanted).square().mean().sqrt() < error
+
+
+@pytest.mark.parametrize("scale", [1, 2])
+def test_folded_layers_give_every_pixel_of_the_plain_ones(monkeypatch, scale):
+    network, inputs = load_weights(BUNDLED / "bayer.safetensors").network.requires_grad_(), noisy_burst(4)
+    (expected,) = network(*inputs, (scale,))
+    monkeypatch.setattr(layers, "STRIP_PIXELS", 400)
+    with torch.inference_mode():
+        (picture,) = network(*inputs, (scale,))
+    assert (picture - expected).abs().max() < 1e-4
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from burstcli.models.compact.config import CONTEXT
 from burstcli.models.layers import conv, features_last, pointwise
 
+LEAK = 0.2
+
 
 class Block(nn.Module):
     def __init__(self, width: int, gated: bool = False) -> None:
@@ -15,7 +17,7 @@ class Block(nn.Module):
         self.gate = conv(CONTEXT, width, 1, bias=True, gain=0.3) if gated else None
 
     def forward(self, x: Tensor, context: Tensor | None = None) -> Tensor:
-        y = F.leaky_relu_(self.first(x), 0.2)
+        y = F.leaky_relu_(self.first(x), LEAK)
         return self.second(y if self.gate is None else y * self.gate(context, features_last()).add_(1)).add_(x)
 
 
