@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 import torch
 
+from burstcli.training import TrainingOptions
+
 
 def photo(side, seed=0, grain=12):
     """(side, side, 3) uint8: smooth random colours."""
@@ -22,3 +24,8 @@ def write_photos(folder, count=4, side=128, grain=24):
     for seed in range(count):
         cv2.imwrite(str(folder / f"{seed}.png"), photo(side, seed, grain))
     return folder
+
+
+def tiny_run(folder, **options):
+    sizes = {"batch": 2, "side": 8, "frames": 3}
+    return TrainingOptions(task="sr", data=write_photos(folder / "photos"), output=folder / "run", **sizes, **options)

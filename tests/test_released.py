@@ -6,24 +6,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from photo_folders import write_photos
+from photo_folders import tiny_run, write_photos
 
 from burstcli import Options, merge_arrays
 from burstcli.training import TrainingOptions, train
 from burstcli.weights import build_network, load_weights, save_weights
 
 RELEASED = Path(__file__).parent / "released"
+FIRST_RUN = {"arch": "fast", "steps": 4, "validate_every": 2, "config": {"widths": (4, 4, 4)}, "device": "cpu"}
 
 
 def merged(weights):
     frame = np.random.default_rng(0).uniform(0.2, 0.3, (1, 16, 16))
     return merge_arrays(frame, "RGGB", Options(weights=weights, noise=(1e-3, 1e-4), strength=2, device="cpu"))
-
-
-def tiny_run(folder, **changes):
-    sizes = {"steps": 4, "validate_every": 2, "batch": 2, "side": 8, "frames": 3, "config": {"widths": (4, 4, 4)}}
-    photos = write_photos(folder / "photos")
-    return TrainingOptions(task="sr", arch="fast", data=photos, output=folder / "run", device="cpu", **sizes, **changes)
 
 
 def test_fast_weights_of_format_1_give_the_same_picture_and_can_be_saved_again(tmp_path):
@@ -34,7 +29,7 @@ def test_fast_weights_of_format_1_give_the_same_picture_and_can_be_saved_again(t
 
 def test_a_run_of_the_first_fast_network_resumes(tmp_path):
     shutil.copytree(RELEASED, tmp_path / "run")
-    result = train(tiny_run(tmp_path, resume=True))
+    result = train(tiny_run(tmp_path, **FIRST_RUN, resume=True))
     assert [metrics.step for metrics in result.history] == [0, 2, 4]
     assert result.history[2].psnr != result.history[1].psnr
     assert load_weights(result.weights).description.block == 1

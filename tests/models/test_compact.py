@@ -3,27 +3,24 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from registered_bursts import NOISE, camera, noisy_burst
 
 from burstcli.merging.engine import BUNDLED
 from burstcli.models import floor, layers
 from burstcli.models.compact import polishing
-from burstcli.models.registered import warp
 from burstcli.weights import load_weights
 
 
-def noisy_burst(planes):
-    generator = torch.Generator().manual_seed(0)
-    scene = layers.double(torch.rand(1, planes, 14, 18, generator=generator))
-    frames = scene[:, None] + 0.02 * torch.randn(1, 3, planes, 28, 36, generator=generator)
-    flow = 0.2 * torch.randn(1, 3, 2, 1, 1, generator=generator).expand(-1, -1, -1, 28, 36)
-    camera = torch.cat([torch.zeros(4), (1.3 * torch.eye(3) - 0.1).flatten()])
-    return warp(frames, flow), torch.tensor([1e-4, 4e-4]).expand(1, 3, 2), camera[None]
+def bundled(name, planes):
+    """The network, and its inputs."""
+    network = load_weights(BUNDLED / f"{name}.safetensors").network.requires_grad_()
+    return network, (noisy_burst(planes), NOISE, camera(1.3 * torch.eye(3) - 0.1))
 
 
 @pytest.mark.parametrize("bf16, error", [(False, 1e-5), (True, 2e-3)])
 @pytest.mark.parametrize("name, planes", [("bayer", 4), ("rgb", 12)])
 def test_inference_gives_the_pictures_of_training(monkeypatch, name, planes, bf16, error):
-    network, inputs = load_weights(BUNDLED / f"{name}.safetensors").network.requires_grad_(), noisy_burst(planes)
+    network, inputs = bundled(name, planes)
     expected = network(*inputs)
     assert expected[0].requires_grad
     monkeypatch.setattr(layers, "BAND_PIXELS", 250)
@@ -36,7 +33,7 @@ def test_inference_gives_the_pictures_of_training(monkeypatch, name, planes, bf1
 
 @pytest.mark.parametrize("scale", [1, 2])
 def test_folded_layers_give_every_pixel_of_the_plain_ones(monkeypatch, scale):
-    network, inputs = load_weights(BUNDLED / "bayer.safetensors").network.requires_grad_(), noisy_burst(4)
+    network, inputs = bundled("bayer", 4)
     (expected,) = network(*inputs, (scale,))
     monkeypatch.setattr(layers, "STRIP_PIXELS", 400)
     with torch.inference_mode():

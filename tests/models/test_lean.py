@@ -1,47 +1,35 @@
 import pytest
 import torch
+from registered_bursts import NOISE, camera, noisy_burst
 
 from burstcli.models import layers
 from burstcli.models.floor import stated_colours
 from burstcli.models.lean.network import USUAL_GAIN, white_balance
-from burstcli.models.registered import warp
 from burstcli.training.start import for_rgb, seeded_network
 from burstcli.weights import load_weights, oldest_format, save_weights
 
 TO_SRGB = (1.3 * torch.eye(3) - 0.1) * torch.tensor([2.0, 1.0, 1.5])
-NOISE = torch.tensor([1e-4, 4e-4]).expand(1, 3, 2)
 
 
 def network(planes=4):
     return seeded_network("lean", {"planes": planes, "widths": (48, 16, 16), "depth": 1, "slots": 3}, 0)
 
 
-def camera(to_srgb=TO_SRGB):
-    return torch.cat([torch.zeros(4), to_srgb.flatten()])[None]
-
-
-def noisy_burst(planes=4, light=1.0):
-    generator = torch.Generator().manual_seed(0)
-    scene = layers.double(torch.rand(1, planes, 10, 12, generator=generator))
-    frames = scene[:, None] + 0.02 * torch.randn(1, 3, planes, 20, 24, generator=generator)
-    return warp(frames * light, 0.2 * torch.randn(1, 3, 2, 1, 1, generator=generator).expand(-1, -1, -1, 20, 24))
-
-
 @pytest.mark.parametrize("planes", [4, 12])
 def test_inference_at_one_scale_gives_that_picture_of_training(monkeypatch, planes):
-    lean, inputs = network(planes), (noisy_burst(planes), NOISE, camera())
+    lean, inputs = network(planes), (noisy_burst(planes), NOISE, camera(TO_SRGB))
     expected = lean(*inputs)
     monkeypatch.setattr(layers, "BAND_PIXELS", 150)
     with torch.inference_mode():
         for scale, wanted in zip((1, 2, 4), expected, strict=True):
-            assert wanted.shape == (1, 3, 40 * scale, 48 * scale)
+            assert wanted.shape == (1, 3, 56 * scale, 72 * scale)
             assert torch.allclose(lean(*inputs, (scale,))[0], wanted, atol=1e-4)
 
 
 @torch.no_grad()
 def test_scaling_a_burst_with_its_noise_scales_the_picture():
     bright, dark = (
-        network()(noisy_burst(light=light), NOISE * torch.tensor([light, light**2]), camera(), (2,))[0]
+        network()(noisy_burst(light=light), NOISE * torch.tensor([light, light**2]), camera(TO_SRGB), (2,))[0]
         for light in (1.0, 0.01)
     )
     assert torch.allclose(100 * dark, bright, atol=2e-3)
@@ -66,6 +54,6 @@ def test_an_rgb_network_starts_from_a_bayer_ones_layers():
 @torch.no_grad()
 def test_its_file_is_of_format_5_and_gives_the_same_picture(tmp_path):
     save_weights(network(), tmp_path / "lean")
-    model, inputs = load_weights(tmp_path / "lean"), (noisy_burst(), NOISE, camera(), (1,))
+    model, inputs = load_weights(tmp_path / "lean"), (noisy_burst(), NOISE, camera(TO_SRGB), (1,))
     assert (model.description.architecture, oldest_format(model.network)) == ("lean", "5")
     assert torch.equal(model.network(*inputs)[0], network()(*inputs)[0])

@@ -4,21 +4,16 @@ from dataclasses import replace
 
 import pytest
 import torch
-from photo_folders import photo_batch, write_photos
+from photo_folders import photo_batch, tiny_run
 
 from burstcli.errors import BipnetError
 from burstcli.simulation import BroadRecipe
-from burstcli.training import TrainingOptions, train
+from burstcli.training import train
 from burstcli.training.simulated import ERRORS, broad_lesson
 from burstcli.training.start import seeded_network
 
 TINY = {"widths": (16, 4, 4), "depth": 1, "slots": 1}
-
-
-def tiny_run(folder, **changes):
-    sizes = {"steps": 12, "validate_every": 12, "batch": 2, "side": 8, "frames": 3, "config": TINY}
-    photos = write_photos(folder / "photos")
-    return TrainingOptions(task="sr", arch="lean", data=photos, output=folder / "run", **sizes, **changes)
+LEAN_RUN = {"arch": "lean", "steps": 12, "validate_every": 12, "config": TINY}
 
 
 @pytest.mark.parametrize("recipe", ERRORS)
@@ -38,13 +33,13 @@ def test_copying_a_lessons_tensors_makes_it_the_other_lesson(recipe):
 
 def test_compiling_without_cuda_is_refused_before_anything_is_written(tmp_path):
     with pytest.raises(BipnetError, match="one CUDA device"):
-        train(tiny_run(tmp_path, device="cpu", compile=True))
+        train(tiny_run(tmp_path, **LEAN_RUN, device="cpu", compile=True))
     assert not (tmp_path / "run").exists()
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 def test_replayed_steps_learn_what_plain_ones_do(tmp_path):
-    options = tiny_run(tmp_path, device="cuda")
+    options = tiny_run(tmp_path, **LEAN_RUN, device="cuda")
     plain, replayed = train(options), train(replace(options, output=tmp_path / "replayed", compile=True))
     assert replayed.history[1].loss == pytest.approx(plain.history[1].loss, abs=0.01)
     assert replayed.history[1].psnr == pytest.approx(plain.history[1].psnr, abs=0.1)
