@@ -3,6 +3,8 @@
 Behind a colour matrix, a network's errors push dark and saturated pixels below black, which shows as coloured specks.
 """
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor
 
@@ -48,7 +50,23 @@ def floor_guides(unit: Tensor, softness: Tensor, share: Tensor) -> Tensor:
     return double(torch.cat([unit, (2 * softness - 2).clamp(-6, 1).exp(), torch.sigmoid(1 + 3 * share)], 1))
 
 
-def floor_correction(light: Tensor, guides: Tensor, to_camera: Tensor, step: Tensor | float = 0.0) -> Tensor:
-    """What to add, in the camera's colours, to a picture whose sRGB is `light`. `step` comes before the floor."""
-    unit, softness, share = guides.split([1, 3, 3], 1)
-    return mix_colours(to_camera, (step + lift(light / unit + step, softness, share)) * unit)
+def floor_corrections(
+    pictures: Mapping[int, Tensor],
+    scales: tuple[int, ...],
+    guides: Tensor,
+    to_srgb: Tensor,
+    to_camera: Tensor,
+    steps: Mapping[int, Tensor] | None = None,
+) -> list[Tensor]:
+    """What to add to the picture of each scale, in the camera's colours. x4 takes that of x2.
+
+    steps: for x1 and x2, changes in sRGB and in units of the local error, which come before the floor.
+    """
+
+    def correction(scale: int) -> Tensor:
+        unit, softness, share = (guides if scale == 1 else double(guides)).split([1, 3, 3], 1)
+        light, step = mix_colours(to_srgb, pictures[scale]), steps[scale] if steps else 0.0
+        return mix_colours(to_camera, (step + lift(light / unit + step, softness, share)) * unit)
+
+    found = {scale: correction(scale) for scale in {min(scale, 2) for scale in scales}}
+    return [double(found[2]) if scale == 4 else found[scale] for scale in scales]

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from burstcli.models.compact.config import CONTEXT, PolishedConfig
-from burstcli.models.floor import floor_correction, floor_guides, local_error, stated_colours
+from burstcli.models.floor import floor_corrections, floor_guides, local_error, stated_colours
 from burstcli.models.layers import blur, box_mean, conv, double, mix_colours, nhwc, squash
 from burstcli.models.levels import Level, coarse_bands
 from burstcli.models.planes import BAYER_SITES
@@ -84,23 +84,15 @@ class Polisher(nn.Module):
         return self.decode(self.coarser(x, *map(squash, coarse_bands(cells, unit)))), unit
 
     def forward(self, draft: Draft, camera: Tensor, scales: tuple[int, ...]) -> list[Tensor]:
-        """x4 takes the correction of x2."""
         to_srgb, to_camera, stated = stated_colours(camera, draft.mean.shape[1])
         if not (self.training or stated.any()):  # in training, every step needs its gradients
             return [draft.pictures[scale] for scale in scales]
-        light = mix_colours(to_srgb, draft.pictures[1])
-        x, unit = self.look(draft, light)
-        steps, softness, share = self.head(x, last=False).float().split([12, 3, 3], 1)
-        step = without_tint(F.pixel_shuffle(steps, 2) / 2)
-        guides = floor_guides(unit, softness, share)
-
-        corrections = {}
-        if 1 in scales:
-            corrections[1] = floor_correction(light, guides, to_camera, step)
+        x, unit = self.look(draft, mix_colours(to_srgb, draft.pictures[1]))
+        sites, softness, share = self.head(x, last=False).float().split([12, 3, 3], 1)
+        steps = {1: without_tint(F.pixel_shuffle(sites, 2) / 2)}
         if max(scales) > 1:
             detail = self.detail(x, last=False).float().unflatten(1, (3, 16))
-            step = double(step) + F.pixel_shuffle((detail - detail.mean(2, keepdim=True)).flatten(1, 2), 4) / 2
-            corrections[2] = floor_correction(mix_colours(to_srgb, draft.pictures[2]), double(guides), to_camera, step)
-        if max(scales) > 2:
-            corrections[4] = double(corrections[2])
-        return [draft.pictures[scale].addcmul(corrections[scale], stated.view(-1, 1, 1, 1)) for scale in scales]
+            steps[2] = double(steps[1]) + F.pixel_shuffle((detail - detail.mean(2, keepdim=True)).flatten(1, 2), 4) / 2
+        guides, believed = floor_guides(unit, softness, share), stated.view(-1, 1, 1, 1)
+        corrections = floor_corrections(draft.pictures, scales, guides, to_srgb, to_camera, steps)
+        return [draft.pictures[scale].addcmul(part, believed) for scale, part in zip(scales, corrections, strict=True)]

@@ -16,7 +16,7 @@ from burstcli.models.compact.config import CONTEXT, FusionConfig
 from burstcli.models.compact.fusion import CUES, BackProjection, Evidence, PseudoBurst
 from burstcli.models.compact.upsampling import Block, GroupAttention
 from burstcli.models.compact.weighing import weigh
-from burstcli.models.floor import floor_correction, floor_guides, local_error, stated_colours
+from burstcli.models.floor import floor_corrections, floor_guides, local_error, stated_colours
 from burstcli.models.layers import blur, colours, conv, double, effective_frames, mix_colours, slopes, unpacked
 from burstcli.models.levels import Level, coarse_bands
 from burstcli.models.registered import Registered, Restored, Restorer
@@ -62,18 +62,6 @@ def colour_cues(light: Tensor, sigma: Tensor, gains: Tensor, to_srgb: Tensor, st
     shown = mix_colours(to_srgb, light).clamp(min=0) + sigma
     constant = torch.cat([gains.log() - 0.3, known], 1).expand(-1, -1, *light.shape[2:])
     return torch.cat([2 * (lifted / grey - 1), known * torch.log(shown / grey + 0.02) / 2, constant], 1).detach()
-
-
-def floor_lifts(light: dict[int, Tensor], guides: Tensor, to_srgb: Tensor, to_camera: Tensor) -> dict[int, Tensor]:
-    """What to add at each scale. x4 takes that of x2."""
-    lifts = {}
-    if 1 in light:
-        lifts[1] = floor_correction(mix_colours(to_srgb, light[1]), guides, to_camera)
-    if 2 in light:
-        lifts[2] = floor_correction(mix_colours(to_srgb, light[2]), double(guides), to_camera)
-    if 4 in light:
-        lifts[4] = double(lifts[2])
-    return lifts
 
 
 class LeanBIPNet(Restorer):
@@ -131,5 +119,6 @@ class LeanBIPNet(Restorer):
 
         softness, share = self.floor(context, last=False).float().chunk(2, 1)
         guides = floor_guides(local_error(seen.sigma, mean - low), softness, share)
-        lifts = floor_lifts(light, guides, to_srgb, to_camera * stated.view(-1, 1, 1))
-        return Restored([light[scale] + lifts[scale] for scale in scales], mean, effective_frames(seen.weight))
+        lifts = floor_corrections(light, scales, guides, to_srgb, to_camera * stated.view(-1, 1, 1))
+        floored = [light[scale] + lift for scale, lift in zip(scales, lifts, strict=True)]
+        return Restored(floored, mean, effective_frames(seen.weight))
