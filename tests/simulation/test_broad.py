@@ -8,7 +8,7 @@ from photo_folders import photo_batch
 from burstcli.models.layers import box_mean
 from burstcli.simulation import BroadRecipe, render
 from burstcli.simulation.broad.action import draw_action, film
-from burstcli.simulation.broad.processing import compress, sharpen
+from burstcli.simulation.broad.processing import MILD_AMOUNT, compress, process, sharpen
 from burstcli.simulation.broad.scene import make_scene
 from burstcli.simulation.broad.sensor import draw_sensor, expose
 from burstcli.simulation.colour import unrender
@@ -109,6 +109,22 @@ def test_sharpening_overshoots_at_an_edge():
     edge[..., 8:] = 0.7
     row = sharpen(edge, torch.tensor([1.0]), torch.tensor([1.0]))[0, 0, 0, 4]
     assert row[7] < 0.22 and row[8] > 0.78 and row[0] == pytest.approx(0.3)
+
+
+def test_enlarged_targets_keep_only_mild_sharpening():
+    def edge(*shape):
+        return (0.2 + 0.2 * (torch.arange(shape[-1]) >= shape[-1] // 2)).expand(64, *shape).clone()
+
+    def overshoot(linear):
+        row = linear[:, 0, 0] ** (1 / 2.2)
+        return (row.amax(1) - row[:, -1]) / (row[:, -1] - row[:, 0])
+
+    plan = plan_of(BroadRecipe(bayer=False, side=16, frames=1, oversampling=2), 64, processed=True)
+    targets = {1: edge(3, 32, 32), 2: edge(3, 64, 64)}
+    process(edge(1, 3, 32, 32), edge(1, 3, 32, 32), targets, torch.full((64, 1, 2), 1e-4), plan)
+    same_size, enlarged = overshoot(targets[1]), overshoot(targets[2])
+    assert torch.equal(same_size > 0.01, enlarged > 0.01)
+    assert enlarged.max() < MILD_AMOUNT / 2 < same_size.max()
 
 
 def test_compression_loses_more_at_a_coarser_step_and_video_repeats_its_errors():

@@ -1,7 +1,8 @@
 """Step 5: what a camera does to the RGB frames that it develops: a tone curve, sharpening and compression.
 
-Readers undo only the gamma, so the curve stays in frames and targets alike. Sharpening stays in the x1 target,
-which keeps the camera's look, and is absent from the larger ones, where its halos would be outlines.
+Readers undo only the gamma, so the curve stays in frames and targets alike. So does mild sharpening: it cannot be
+told from a sharp scene, and a network asked to undo it softens every picture. The rest is absent from the larger
+targets, where its halos would be outlines.
 """
 
 import math
@@ -17,6 +18,7 @@ from burstcli.simulation.lens import gaussian_blur
 from burstcli.simulation.noise import variance_of
 
 RGB_TO_YCC = ((0.299, 0.587, 0.114), (-0.1687, -0.3313, 0.5), (0.5, -0.4187, -0.0813))
+MILD_AMOUNT = 0.7  # of an unsharp mask
 ROUNDING_VARIANCE = 1e-6  # about what 8 bits add in the shadows
 
 
@@ -66,10 +68,8 @@ def process(frames: Tensor, clean: Tensor, targets: dict[int, Tensor], noise: Te
     curved = dice.chance(0.6)
     curve = torch.where(curved, dice.uniform(1.9, 2.8), GAMMA), curved * dice.uniform(0, 0.7)
     mask = dice.uniform(0.6, 1.6), dice.chance(0.6) * dice.log_uniform(0.2, 1.8)
+    mild_mask = mask[0] * plan.oversampling, mask[1].clamp(max=MILD_AMOUNT)
     coding = dice.chance(0.7), dice.log_uniform(0.7, 9), dice.chance(0.7), dice.chance(0.4)
-
-    def toned(linear: Tensor, *curve: Tensor) -> Tensor:
-        return power(encode(linear, *curve), GAMMA)
 
     def developed(
         linear: Tensor, gamma: Tensor, contrast: Tensor, radius: Tensor, amount: Tensor, *coding: Tensor
@@ -87,4 +87,4 @@ def process(frames: Tensor, clean: Tensor, targets: dict[int, Tensor], noise: Te
     change_some(chosen, developed, frames, *curve, *mask, *coding)
     change_some(chosen, measured, noise, frames, clean, *curve, *mask)
     change_some(chosen, developed, targets[1][:, None], *curve, *mask)
-    change_some(chosen, toned, targets[plan.oversampling], *curve)
+    change_some(chosen, developed, targets[plan.oversampling][:, None], *curve, *mild_mask)
