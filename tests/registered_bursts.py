@@ -4,6 +4,7 @@ import torch
 
 from burstcli.models.layers import double
 from burstcli.models.registered import warp
+from burstcli.models.traits import camera_traits
 
 NOISE = torch.tensor([1e-4, 4e-4]).expand(1, 3, 2)
 
@@ -16,4 +17,4 @@ def noisy_burst(planes=4, light=1.0):
 
 
 def camera(to_srgb):
-    return torch.cat([torch.zeros(4), to_srgb.flatten()])[None]
+    return torch.from_numpy(camera_traits(blur_px=0.4, to_srgb=to_srgb.numpy()))[None]

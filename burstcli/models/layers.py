@@ -13,6 +13,7 @@ Taps = tuple[tuple[float, ...], ...]
 BINOMIAL: Taps = tuple(tuple(a * b / 16 for a in (1, 2, 1)) for b in (1, 2, 1))
 SLOPE_X: Taps = ((0, 0, 0), (-0.5, 0, 0.5), (0, 0, 0))
 SLOPE_Y: Taps = tuple(zip(*SLOPE_X, strict=True))
+LEAK = 0.2  # an activation's slope below zero
 BAND_PIXELS = 4096
 STRIP_PIXELS = 16384
 
@@ -65,7 +66,7 @@ def conv(
 
 
 def act(x: Tensor) -> Tensor:
-    return F.leaky_relu(x, 0.2)
+    return F.leaky_relu(x, LEAK)
 
 
 def squash(x: Tensor) -> Tensor:

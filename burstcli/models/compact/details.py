@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from burstcli.models.compact.upsampling import LEAK, Block, GroupAttention, GroupUpsampling
-from burstcli.models.layers import convolve, cpu_inference, features_last, in_strips, pointwise
+from burstcli.models.compact.upsampling import Block, GroupAttention, GroupUpsampling
+from burstcli.models.layers import LEAK, convolve, cpu_inference, features_last, in_strips, pointwise
 
 MOST_FOLDED_HEADS = 15  # those of x1 and x2; with more, folding costs more than it saves
 

@@ -5,9 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from burstcli.models.compact.config import CONTEXT
-from burstcli.models.layers import conv, features_last, pointwise
-
-LEAK = 0.2
+from burstcli.models.layers import LEAK, conv, features_last, pointwise
 
 
 class Block(nn.Module):
@@ -43,7 +41,7 @@ class GroupAttention(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.attend = nn.Sequential(
-            conv(width // 4, 16, 1, bias=True, gain=1.3), nn.LeakyReLU(0.2), conv(16, width, 1, bias=True, gain=0.3)
+            conv(width // 4, 16, 1, bias=True, gain=1.3), nn.LeakyReLU(LEAK), conv(16, width, 1, bias=True, gain=0.3)
         )
 
     def attended(self, x: Tensor) -> tuple[Tensor]:
