@@ -47,7 +47,7 @@ class Restoring:
     amplification: float | None = None  # for weights that expect a dark burst to arrive brightened
 
     def __call__(self, samples: Samples, window: Window, view: View) -> Tile:
-        """`samples` were gathered over `window` for `view`, and may be changed."""
+        """`samples` were gathered over `window` for `view`, and may be changed. Only the picture is turned back."""
         if self.kind == "grey":
             samples = samples.with_values(lambda values: np.tile(values, (1, 3, 1, 1)))
         if self.amplification:
@@ -66,7 +66,8 @@ class Restoring:
         return tile
 
     def _run(self, samples: Samples, view: View) -> Tile:
-        tile = view.undo(self.engine(view.apply(samples), self.noise, self.traits, self.scale))
+        seen = view.apply(samples)
+        tile = self.engine(seen, self.noise, self.traits, self.scale)
         if self.texture:
-            add_texture(tile, self.kind, self.noise[0], self.texture)
-        return tile
+            add_texture(tile, seen, self.kind, self.noise[0], self.texture)
+        return tile._replace(picture=view.undo(tile.picture, self.scale))

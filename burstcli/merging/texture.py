@@ -3,11 +3,12 @@
 import cv2
 import numpy as np
 
-from burstcli.burst import Kind, plane_places, unpack_cells
+from burstcli.burst import Kind, block_mean, plane_places, unpack_cells
 from burstcli.merging.engine import Tile
 from burstcli.models.description import Architecture
+from burstcli.registration.sampling import Samples
 
-NATURAL_SHARE = 0.12  # costs under 0.1 dB
+NATURAL_SHARE = 0.12  # costs under 0.05 dB
 
 
 def texture_share(strength: float, architecture: Architecture) -> float:
@@ -17,24 +18,30 @@ def texture_share(strength: float, architecture: Architecture) -> float:
     return float(np.interp(strength, (0, 1, 2), (1, NATURAL_SHARE, 0)))
 
 
-def add_texture(tile: Tile, kind: Kind, noise: np.ndarray, share: float) -> None:
+def as_interpolated(channels: list[np.ndarray], phase: np.ndarray) -> list[np.ndarray]:
+    """A picture at x1, as soft as an average of frames that were interpolated at `phase` (T, 2, h, w)."""
+    away = np.abs(phase)
+    variances = 4 * (away * (1 - away)).mean((0, 2, 3))  # along x and y, in sensor pixels
+    taps = [np.array([variance / 2, 1 - variance, variance / 2], np.float32) for variance in variances]
+    return [cv2.sepFilter2D(channel, -1, *taps) for channel in channels]
+
+
+def add_texture(tile: Tile, samples: Samples, kind: Kind, noise: np.ndarray, share: float) -> None:
     """In place. The difference from the plain average returns as brightness only, so it adds no coloured speckle.
 
     noise: the reference's shot and read.
     """
     zoom = tile.picture.shape[1] // tile.mean.shape[1]
-    coarse = (
-        tile.picture
-        if zoom == 2
-        else [cv2.resize(c, None, fx=2 / zoom, fy=2 / zoom, interpolation=cv2.INTER_AREA) for c in tile.picture]
-    )
+    coarse = [channel if zoom == 2 else block_mean(channel, zoom // 2) for channel in tile.picture]
+    if samples.block == 1:  # or the average's blur would return with its grain; blocks move without interpolation
+        coarse = as_interpolated(coarse, samples.phase)
     places = plane_places("bayer" if kind == "bayer" else "rgb")
     shot, read = (part / tile.frames_used[0] for part in noise)
     gains = np.zeros((4, *tile.mean.shape[1:]), np.float32)
     for plane, (mean, (colour, sites)) in enumerate(zip(tile.mean, places, strict=True)):
         level = coarse[colour][sites].clip(0, np.inf)
         sigma = np.sqrt(shot * level + read)
-        # The average is softer than the picture: limited to the size of noise, it cannot blur an edge.
+        # Limited to the size of noise, whatever else the average gets wrong cannot spoil an edge.
         gains[plane % 4] += ((mean - level) / sigma).clip(-2, 2) / (level / sigma + 3)
     for grain in gains:
         grain -= cv2.blur(grain, (5, 5))  # a bias of one colour would show as a grid

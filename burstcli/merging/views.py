@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from burstcli.merging.engine import Tile
 from burstcli.options import Quality
 from burstcli.registration.sampling import Samples
 
@@ -35,15 +34,11 @@ class View(NamedTuple):
             phase, valid = phase[:, ::-1].swapaxes(-1, -2), valid.swapaxes(-1, -2)
         return Samples(*(part.copy() for part in (nearest, smooth, phase, valid)))
 
-    def undo(self, tile: Tile) -> Tile:
-        picture, mean, used = tile
-        if self.transposed:
-            picture, mean, used = picture.swapaxes(-1, -2), transposed_planes(mean), used.swapaxes(-1, -2)
-        picture, mean, used = (np.flip(part, self.axes) for part in (picture, mean, used))
-        pixel = picture.shape[-1] // (2 * mean.shape[-1])
+    def undo(self, picture: np.ndarray, scale: int) -> np.ndarray:
+        picture = np.flip(picture.swapaxes(-1, -2) if self.transposed else picture, self.axes)
         for axis in self.axes:  # the view began one sensor pixel early
-            picture = picture.take(np.arange(picture.shape[axis]) + pixel, axis, mode="clip")
-        return Tile(np.ascontiguousarray(picture), mean, used)
+            picture = picture.take(np.arange(picture.shape[axis]) + scale, axis, mode="clip")
+        return np.ascontiguousarray(picture)
 
 
 def choose_views(quality: Quality, shifted: bool) -> tuple[View, ...]:

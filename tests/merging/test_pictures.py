@@ -118,6 +118,19 @@ def test_strength_trades_grain_for_smoothness():
     assert grain[0] > 1.3 * grain[1] > 1.3**2 * grain[2] > 1.3**2 * grain[3]
 
 
+@pytest.mark.parametrize("quality", ["standard", "best"])
+def test_returning_grain_leaves_fine_detail_as_strong(quality, monkeypatch):
+    wave = np.broadcast_to(np.sin(np.arange(96) * 2 * np.pi / 5), (96, 96))
+    frames = shoot_burst(np.dstack([0.3 + 0.04 * wave] * 3), Shoot(blur_px=0.3, shot=4e-3, read=5e-5)).as_frames()
+
+    def amplitude(share):
+        monkeypatch.setattr("burstcli.merging.texture.NATURAL_SHARE", share)
+        picture = linear(frames, quality=quality, noise=(4e-3, 5e-5))[..., 1]
+        return np.mean((picture - picture.mean()) * wave) / np.mean(wave**2)
+
+    assert amplitude(1) > 0.95 * amplitude(0) > 0.02
+
+
 def test_sharpness_steepens_edges():
     frames = shoot(size=(64, 64), blur_px=0.6, shot=1e-4, read=1e-6).as_frames()
     soft, crisp = (np.diff(linear(frames, "sr", sharpness=s), axis=0).std() for s in (0.5, 1.5))
