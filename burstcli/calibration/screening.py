@@ -78,7 +78,7 @@ def unusable(frames: Sequence[PackedFrame], surveys: Sequence[Survey], wanted: i
         dark = light[index] < least and surveys[index].burnt.mean() < 0.5  # clipping hides a long exposure's light
         if original != index and np.array_equal(frames[original].planes, frames[index].planes):
             reasons[index] = f"a duplicate of {frames[original].name}"
-        elif index != wanted and dark and not surveys[typical].sketch.blank:
+        elif index != wanted and dark and light[typical] > 0 and not surveys[typical].sketch.blank:
             reasons[index] = "black"
     return reasons
 

@@ -95,3 +95,9 @@ def test_another_subject_on_a_clipped_background_is_dropped():
 def test_a_burnt_out_frame_is_kept_beside_a_stray():
     frames = [*good(4, stops=(0, 1, 7, 0), light=0.5), replace(shoot(7, SIZE, frames=1).as_frames()[0], name="other")]
     assert [frame.dropped for frame in analysed(frames).report.frames] == [None] * 4 + ["another scene"]
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_frames_that_average_below_their_black_level_are_not_all_dropped_as_black(count):
+    frames = [replace(frame, black_dn=frame.black_dn + 9000) for frame in good(count, light=0.4)]
+    assert analysed(frames).report.frames_used == count
