@@ -43,13 +43,18 @@ class Code(IntEnum):
     COLUMN_INTERLEAVE_FACTOR = 52547
 
 
+def directories(tiff: tifffile.TiffFile) -> list[tifffile.TiffPage]:
+    """The first directory and those under it, where RAW formats keep their pictures."""
+    first = tiff.pages.first
+    return [first, *(page.aspage() for page in first.pages or ())]
+
+
 class DngFile:
     """Looks tags up in the RAW picture's directory, then in the first one."""
 
     def __init__(self, tiff: tifffile.TiffFile) -> None:
         self.tiff = tiff
-        first = tiff.pages.first
-        self.pages = [first, *(page.aspage() for page in first.pages or ())]
+        self.pages = directories(tiff)
         raws = [page for page in self.pages if page.photometric in (CFA, LINEAR_RAW)]
         if not raws:
             raise ValueError("it holds no RAW picture")

@@ -1,8 +1,9 @@
-"""Calling LibRaw: opening a file quietly, and demosaicing what is not a Bayer mosaic."""
+"""Calling LibRaw: opening a file quietly, and developing what is not a plain Bayer mosaic."""
 
 import ctypes
 import os
 import platform
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ import rawpy
 from burstcli.errors import BipnetError
 
 XTRANS_TILE_PX = 512  # LibRaw's X-Trans method refuses pictures smaller than its tile
+PHASE_ONE_MARK = re.compile(rb"IIII.waR|MMMMRaw", re.DOTALL)
 
 _lock = threading.Lock()
 _saved_streams: list[int | None] = []
@@ -70,21 +72,36 @@ def opened(path: Path) -> Iterator[Any]:
             raise BipnetError(f"{path}: is damaged or cut short") from error
 
 
-def demosaic_xtrans(raw: Any) -> np.ndarray:
-    """(H, W, 3) uint16 camera RGB of the visible area, in the sensor's counts.
-
-    The black level stays in: taking it off would clip the noise and lift the merged shadows.
-    """
-    small = min(raw.sizes.height, raw.sizes.width) < XTRANS_TILE_PX
+def _in_counts(raw: Any, method: rawpy.DemosaicAlgorithm, **levels: Any) -> np.ndarray:
+    """(H, W, 3) uint16 camera RGB of the visible area, in the sensor's counts."""
     return raw.postprocess(
-        # For X-Trans, PPG selects Markesteijn's method in one pass.
-        demosaic_algorithm=rawpy.DemosaicAlgorithm.LINEAR if small else rawpy.DemosaicAlgorithm.PPG,
-        output_color=rawpy.ColorSpace.raw,
-        no_auto_scale=True,
-        user_black=0,
-        user_cblack=[0, 0, 0, 0],
-        **_LINEAR_OUTPUT,
+        demosaic_algorithm=method, output_color=rawpy.ColorSpace.raw, no_auto_scale=True, **levels, **_LINEAR_OUTPUT
     )
+
+
+def demosaic_xtrans(raw: Any) -> np.ndarray:
+    """(H, W, 3) counts. The black level stays in: taking it off would clip the noise and lift the merged shadows."""
+    small = min(raw.sizes.height, raw.sizes.width) < XTRANS_TILE_PX
+    # For X-Trans, PPG selects Markesteijn's method in one pass.
+    method = rawpy.DemosaicAlgorithm.LINEAR if small else rawpy.DemosaicAlgorithm.PPG
+    return _in_counts(raw, method, user_black=0, user_cblack=[0, 0, 0, 0])
+
+
+def is_phase_one(path: Path) -> bool:
+    """Leaf's and Mamiya's later backs write the same format."""
+    with path.open("rb") as file:
+        return bool(PHASE_ONE_MARK.search(file.read(40)))
+
+
+def corrected_mosaic(raw: Any) -> np.ndarray:
+    """The visible mosaic with black at 0. Only developing applies Phase One's black levels and calibration."""
+    sites = raw.raw_colors_visible[:2, :2].copy()
+    colours = _in_counts(raw, rawpy.DemosaicAlgorithm.LINEAR)  # which keeps every sample at its site
+    mosaic = colours[..., 1].copy()
+    for colour in (0, 2):
+        ((row, column),) = np.argwhere(sites == colour)
+        mosaic[row::2, column::2] = colours[row::2, column::2, colour]
+    return mosaic
 
 
 def develop(raw: Any) -> np.ndarray:

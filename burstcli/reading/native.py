@@ -17,6 +17,7 @@ from burstcli.reading import colour, libraw, mosaics, previews
 from burstcli.reading.header import Header, check_size
 from burstcli.reading.jpeg_file import open_jpeg
 from burstcli.reading.metadata import Metadata, load_exif
+from burstcli.reading.truncation import check_whole
 from burstcli.scene import Window
 
 FLIP_OF_ORIENTATION = (0, 1, 3, 2, 4, 6, 7, 5)
@@ -36,6 +37,7 @@ def read_frames(path: Path) -> Iterator[Frame]:
         raise BipnetError(f"{path}: Foveon sensors are not read; convert the frames to DNG or TIFF")
     with libraw.opened(path) as raw:
         check_size(path, (raw.sizes.height, raw.sizes.width))
+        check_whole(path, raw.sizes.raw_height * raw.sizes.raw_width)
         metadata = _metadata(path, raw)
         raw.unpack()
         frame = _decode(path, raw, metadata.completed_by(_decoded_metadata(raw)))
@@ -87,6 +89,8 @@ def _decode(path: Path, raw: Any, metadata: Metadata) -> Frame:
         pattern = np.array(list(raw.color_desc.decode()))[sites]
         blacks, white, camera = np.array(raw.black_level_per_channel), _white(raw), _with_colours(plain, raw)
         if layout := mosaics.bayer_layout(pattern):
+            if libraw.is_phase_one(path):
+                visible, blacks = libraw.corrected_mosaic(raw), 0 * blacks
             pixels = visible[crop.slices]
             return metadata.frame(path.name, pixels, layout, blacks[sites[:2, :2]], white, camera, processed=False)
         if not mosaics.is_xtrans(pattern):
