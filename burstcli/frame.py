@@ -29,6 +29,7 @@ class Camera:
     exif: bytes = b""  # the tags worth carrying over, as `PIL.Image.Exif.tobytes` gives them; GPS included
     dng_tags: dict[int, DngTag] = field(default_factory=dict)  # matrices and opcodes that hold for a merged DNG
     lossy: bool = False  # rendered, and then compressed with loss
+    typical_matrix: bool = False  # the model is unknown, so `camera_to_srgb` is that of a typical camera
 
     @property
     def sensor_to_srgb(self) -> np.ndarray:

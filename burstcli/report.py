@@ -70,7 +70,7 @@ def frame_reports(frames: Sequence[PackedFrame], calibration: Calibration) -> li
 
 
 def advise(reports: Sequence[FrameReport], calibration: Calibration) -> list[str]:
-    used = calibration.frames
+    used, camera = calibration.frames, calibration.frames[0].camera
     still = all(math.hypot(*report.shift_px) < 0.35 for report in reports if report.used and report.shift_px)
     tips = {
         "One frame can only be denoised by guesswork; 8 or more give real detail.": len(used) == 1,
@@ -83,7 +83,8 @@ def advise(reports: Sequence[FrameReport], calibration: Calibration) -> list[str
         "Some frames are blurred; a faster shutter and more frames beat a slow one.": any(
             report.dropped == "blurred" for report in reports
         ),
-        "These are finished pictures; RAW frames of the same burst would hold more.": used[0].camera.rendered,
+        "These are finished pictures; RAW frames of the same burst would hold more.": camera.rendered,
+        "This camera's colours are only guessed; a newer rawpy or a DNG converter may help.": camera.typical_matrix,
     }
     return [tip for tip, applies in tips.items() if applies]
 

@@ -17,6 +17,7 @@ from burstcli.reading import colour, libraw, mosaics, previews
 from burstcli.reading.header import Header, check_size
 from burstcli.reading.jpeg_file import open_jpeg
 from burstcli.reading.metadata import Metadata, load_exif
+from burstcli.reading.shown_balance import shown_gains
 from burstcli.reading.truncation import check_whole
 from burstcli.scene import Window
 
@@ -91,12 +92,13 @@ def _decode(path: Path, raw: Any, metadata: Metadata) -> Frame:
         if layout := mosaics.bayer_layout(pattern):
             if libraw.is_phase_one(path):
                 visible, blacks = libraw.corrected_mosaic(raw), 0 * blacks
-            pixels = visible[crop.slices]
-            return metadata.frame(path.name, pixels, layout, blacks[sites[:2, :2]], white, camera, processed=False)
-        if not mosaics.is_xtrans(pattern):
+            pixels, black = visible[crop.slices], blacks[sites[:2, :2]]
+        elif mosaics.is_xtrans(pattern):
+            pixels, black = libraw.demosaic_xtrans(raw)[crop.slices], blacks[:3]
+        else:
             raise BipnetError(f"{path}: its colour filter ({mosaics.filter_name(pattern)}) is not read")
-        pixels = libraw.demosaic_xtrans(raw)[crop.slices]
-        return metadata.frame(path.name, pixels, "rgb", blacks[:3], white, camera, processed=True)
+        frame = metadata.frame(path.name, pixels, layout or "rgb", black, white, camera, processed=not layout)
+        return frame if colour.is_white_balance(raw.camera_whitebalance) else _as_shown(frame, path, raw)
     # Four-colour filters, small RAW and the like have no three camera colours to merge in.
     pixels = libraw.develop(raw)
     if pixels.shape[:2] == (sizes.height, sizes.width):
@@ -113,15 +115,31 @@ def _white(raw: Any) -> float:
 
 def _with_colours(camera: Camera, raw: Any) -> Camera:
     own = raw.color_matrix[:, :3]
-    to_srgb = own if colour.is_invertible(own) else colour.camera_to_srgb(raw.rgb_xyz_matrix[:3])
-    to_srgb = np.eye(3, dtype=np.float32) if to_srgb is None else to_srgb
-    daylight = colour.first_white_balance([raw.daylight_whitebalance, raw.camera_whitebalance])
+    known = own if colour.is_invertible(own) else colour.camera_to_srgb(raw.rgb_xyz_matrix[:3])
+    to_srgb = colour.TYPICAL_TO_SRGB if known is None else known
+    as_shot, daylight = raw.camera_whitebalance, raw.daylight_whitebalance
+    if known is None:  # LibRaw derives its daylight from the matrix
+        daylight = colour.TYPICAL_DAYLIGHT
+    daylight = colour.first_white_balance([daylight, as_shot])
     return replace(
         camera,
-        white_balance=colour.first_white_balance([raw.camera_whitebalance, daylight]),
+        white_balance=colour.first_white_balance([as_shot, daylight]),
         camera_to_srgb=to_srgb,
         dng_tags=camera.dng_tags | colour.daylight_matrix_tags(to_srgb, daylight),
+        typical_matrix=known is None,
     )
+
+
+def _as_shown(frame: Frame, path: Path, raw: Any) -> Frame:
+    """With the white balance of its preview, if it has one that tells."""
+    preview = _thumbnail(raw)
+    with suppress(OSError, SyntaxError):  # A broken preview is no reason to refuse the picture.
+        if isinstance(preview, bytes):
+            preview = previews.small_jpeg(path, io.BytesIO(preview), "RGB")
+    if not isinstance(preview, np.ndarray) or (shown := shown_gains(frame, preview)) is None:
+        return frame
+    gains = colour.first_white_balance([shown, frame.camera.white_balance])
+    return replace(frame, camera=replace(frame.camera, white_balance=gains))
 
 
 def _metadata(path: Path, raw: Any) -> Metadata:

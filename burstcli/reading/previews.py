@@ -49,9 +49,13 @@ def from_display(pixels: np.ndarray) -> np.ndarray:
     return (shrink(pixels if pixels.ndim == 2 else pixels[..., 1]) / 255) ** DISPLAY_GAMMA
 
 
-def from_jpeg(path: Path, file: IO[bytes]) -> np.ndarray:
-    """`file` may be embedded in `path`, and then states a size of its own."""
+def small_jpeg(path: Path, file: IO[bytes], mode: str) -> np.ndarray:
+    """8-bit pixels in Pillow's `mode`. `file` may be embedded in `path`, and then states a size of its own."""
     with open_jpeg(file) as picture:
         check_megapixels(path, (picture.height, picture.width))
-        picture.draft("L", (PREVIEW_PX, PREVIEW_PX))
-        return from_display(np.asarray(picture.convert("L")))
+        picture.draft(mode, (PREVIEW_PX, PREVIEW_PX))
+        return np.asarray(picture.convert(mode))
+
+
+def from_jpeg(path: Path, file: IO[bytes]) -> np.ndarray:
+    return from_display(small_jpeg(path, file, "L"))

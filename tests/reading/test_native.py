@@ -3,8 +3,10 @@
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import imagecodecs
 import numpy as np
 import pytest
+from bursts import analysed
 from dng_files import (
     NEUTRAL,
     WHITE,
@@ -21,7 +23,7 @@ from PIL import Image
 
 from burstcli.errors import BipnetError
 from burstcli.frame import BAYER_LAYOUTS
-from burstcli.reading import libraw, native, read_frames, read_header, read_preview
+from burstcli.reading import colour, libraw, native, read_frames, read_header, read_preview
 
 SAMPLES = counts(drawn_scene(0, 65, 81))
 
@@ -48,12 +50,43 @@ def test_the_colour_matrix_for_a_dng_is_the_cameras(tmp_path):
     np.testing.assert_allclose(parts[::2] / parts[1::2], XYZ_TO_CAMERA.ravel(), atol=1e-3)
 
 
+def test_an_unknown_camera_gets_typical_colours_and_says_so(tmp_path):
+    (frame,) = read_frames(write_dng(tmp_path / "a.nef", SAMPLES, tags={50721: None, 50728: None}))
+    np.testing.assert_allclose(frame.camera.sensor_to_srgb @ np.reciprocal(colour.TYPICAL_DAYLIGHT), 1, rtol=1e-5)
+    assert np.diag(frame.camera.camera_to_srgb).min() > 1.4
+    assert any("colours are only guessed" in tip for tip in analysed([frame]).report.advice)
+    (known,) = read_frames(write_dng(tmp_path / "b.nef", SAMPLES))
+    assert not any("colours" in tip for tip in analysed([known]).report.advice)
+
+
+@pytest.mark.parametrize("pattern", ["GBRG", XTRANS])
+@pytest.mark.parametrize("jpeg", [False, True])
+def test_a_white_balance_that_libraw_cannot_find_is_read_from_the_preview(tmp_path, monkeypatch, pattern, jpeg):
+    tungsten, light = np.array([1.3, 1, 2.7]), np.dstack([0.05 + 0.4 * drawn_scene(0, 240, 324)] * 3)
+    light[:, 60:] *= (0.5, 1, 0.3)  # foliage, which a grey-world estimate would turn purple
+    recorded = light @ np.linalg.inv(colour.camera_to_srgb(XYZ_TO_CAMERA)).T / tungsten
+    preview = (255 * light**0.4).astype(np.uint8)
+    monkeypatch.setattr(native, "_thumbnail", lambda _: imagecodecs.jpeg_encode(preview) if jpeg else preview)
+    (frame,) = read_frames(write_dng(tmp_path / "a.nef", counts(mosaic_of(recorded, pattern)), pattern, {50728: None}))
+    assert frame.camera.white_balance == pytest.approx(tungsten, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "preview", [b"\xff\xd8 broken", np.zeros((20, 30, 3), np.uint8), np.full((20, 30), 99, np.uint8)]
+)
+def test_a_preview_that_tells_nothing_leaves_daylight(tmp_path, monkeypatch, preview):
+    path = write_dng(tmp_path / "a.nef", SAMPLES, tags={50728: None})
+    (daylight,) = read_frames(path)
+    monkeypatch.setattr(native, "_thumbnail", lambda _: preview)
+    assert next(read_frames(path)).camera.white_balance == daylight.camera.white_balance
+
+
 def test_xtrans_is_never_read_as_bayer(tmp_path):
-    colour = np.array([0.1, 0.3, 0.6])
-    mosaic = counts(mosaic_of(np.broadcast_to(colour, (48, 66, 3)), XTRANS))
+    tint = np.array([0.1, 0.3, 0.6])
+    mosaic = counts(mosaic_of(np.broadcast_to(tint, (48, 66, 3)), XTRANS))
     (frame,) = read_frames(write_dng(tmp_path / "a.raf", mosaic, XTRANS))
     assert frame.layout == "rgb"
-    np.testing.assert_allclose(frame.pixels[20, 20], counts(colour), atol=8)
+    np.testing.assert_allclose(frame.pixels[20, 20], counts(tint), atol=8)
 
 
 def test_monochrome_is_grey(tmp_path):
