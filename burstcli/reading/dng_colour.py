@@ -8,6 +8,7 @@ import numpy as np
 from burstcli.frame import Camera, DngTag
 from burstcli.reading import colour, suffixes
 from burstcli.reading.dng_file import Code, DngFile
+from burstcli.reading.withheld import whole_stops
 
 
 class Calibration(NamedTuple):
@@ -52,11 +53,12 @@ def read_camera(dng: DngFile, *, grey: bool) -> Camera:
 
 
 def _baseline_ev(dng: DngFile) -> float:
-    # A converter adds its own taste in brightness, which would part the picture from that of the camera's RAW.
-    if dng.text(Code.ORIGINAL_RAW_FILE_NAME).lower().endswith(suffixes.NATIVE_RAW):
-        return 0.0
     stops = dng.number(Code.BASELINE_EXPOSURE, 0.0)
-    return stops if abs(stops) <= MAX_BASELINE_EV else 0.0
+    if abs(stops) > MAX_BASELINE_EV:
+        return 0.0
+    # A converter's taste in brightness would part the picture from that of the camera's RAW.
+    converted = dng.text(Code.ORIGINAL_RAW_FILE_NAME).lower().endswith(suffixes.NATIVE_RAW)
+    return whole_stops(stops) if converted else stops
 
 
 def _matrix(dng: DngFile, code: int) -> np.ndarray | None:

@@ -19,6 +19,7 @@ from burstcli.reading.jpeg_file import open_jpeg
 from burstcli.reading.metadata import Metadata, load_exif
 from burstcli.reading.shown_balance import shown_gains
 from burstcli.reading.truncation import check_whole
+from burstcli.reading.withheld import withheld_stops
 from burstcli.scene import Window
 
 FLIP_OF_ORIENTATION = (0, 1, 3, 2, 4, 6, 7, 5)
@@ -42,7 +43,7 @@ def read_frames(path: Path) -> Iterator[Frame]:
         metadata = _metadata(path, raw)
         raw.unpack()
         frame = _decode(path, raw, metadata.completed_by(_decoded_metadata(raw)))
-    yield frame
+    yield replace(frame, camera=replace(frame.camera, baseline_ev=withheld_stops(path, _head(path))))
 
 
 def read_preview(path: Path) -> np.ndarray:
@@ -152,9 +153,13 @@ def _metadata(path: Path, raw: Any) -> Metadata:
     return replace(metadata, orientation=FLIP_OF_ORIENTATION.index(flip) + 1 if flip in FLIP_OF_ORIENTATION else 1)
 
 
-def container_metadata(path: Path) -> Metadata:
+def _head(path: Path) -> bytes:
     with path.open("rb") as file:
-        head = file.read(HEAD_BYTES)
+        return file.read(HEAD_BYTES)
+
+
+def container_metadata(path: Path) -> Metadata:
+    head = _head(path)
     if head[4:12] == b"ftypcrx ":  # CR3 keeps each directory as a TIFF stream in a box of its own.
         return Metadata.from_tags(*(load_exif(head.partition(box)[2]) for box in (b"CMT1", b"CMT2", b"CMT4")))
     if head.startswith((b"IIRO", b"IIRS", b"IIU\0")):  # Olympus and Panasonic: TIFF under another signature

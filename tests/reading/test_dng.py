@@ -226,9 +226,10 @@ def test_a_zero_matrix_gives_the_identity(read):
     np.testing.assert_allclose(read(tags={50721: rationals(np.zeros(9))}).camera.camera_to_srgb, np.eye(3), atol=1e-5)
 
 
-def test_baseline_exposure_counts_unless_a_converter_added_it(read):
+def test_baseline_exposure_counts_but_for_the_fraction_that_a_converter_added(read):
     assert read(tags={50730: rationals(1.5)}).camera.baseline_ev == 1.5
     assert read(tags={50730: rationals(0.25), 50827: text("IMG_1.CR2")}).camera.baseline_ev == 0
+    assert read(tags={50730: rationals(2.3), 50827: text("DR400.RAF")}).camera.baseline_ev == 2
 
 
 def test_exposure_is_found_in_the_first_directory(read, tmp_path):

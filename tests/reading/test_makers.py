@@ -10,6 +10,7 @@ from dng_files import drawn_scene, overwrite_tag
 from burstcli.errors import BipnetError
 from burstcli.reading import read_frames
 from burstcli.reading.truncation import check_whole
+from burstcli.reading.withheld import withheld_stops
 
 HEIGHT, WIDTH = 96, 448
 
@@ -75,3 +76,28 @@ def test_phase_one_black_levels_are_taken_off(tmp_path):
     assert frame.layout == "RGGB"
     assert frame.camera.white_balance == (2, 1, 1.5)
     np.testing.assert_array_equal(frame.pixels - np.tile(frame.black_dn, (32, 40)), mosaic)
+
+
+def withheld(tmp_path, data):
+    (tmp_path / "a.raw").write_bytes(data)
+    return withheld_stops(tmp_path / "a.raw", data[:1000])
+
+
+@pytest.mark.parametrize(("bias", "stops"), [(-72, 0), (-172, 1), (-272, 2), (-100, 1), (28, 0)])
+def test_fujifilms_dynamic_range_setting_is_found_behind_the_preview(tmp_path, bias, stops):
+    head = (b"FUJIFILMCCD-RAW ".ljust(92) + struct.pack(">I", 5000)).ljust(5000)
+    directory = struct.pack(">I2H6x2H2h", 2, 0x100, 6, 0x9650, 4, bias, 100)
+    assert withheld(tmp_path, head + directory) == stops
+    assert withheld(tmp_path, head + directory[:-2]) == 0
+
+
+@pytest.mark.parametrize("priority", [0, 1, 2])
+def test_canons_highlight_priority_is_one_stop(tmp_path, priority):
+    def directory(code, kind, count, value):
+        return struct.pack("<3H3I", 1, code, kind, count, value, 0)
+
+    lighting = struct.pack("<4I", 16, 1, 3, priority)
+    cr3 = b"\0\0\0\x18ftypcrx ....CMT3II*\0\x08\0\0\0" + directory(0x4018, 4, 4, 26) + lighting
+    cr2 = b"II*\0\x10\0\0\0CR\2\0\0\0\0\0" + directory(0x8769, 4, 1, 34) + directory(0x927C, 7, 34, 52)
+    cr2 += directory(0x4018, 4, 4, 70) + lighting
+    assert withheld(tmp_path, cr3) == withheld(tmp_path, cr2) == min(priority, 1)
