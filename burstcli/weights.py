@@ -27,7 +27,7 @@ if TYPE_CHECKING:  # the paper's network is imported where it is used, because t
 
 Network: TypeAlias = "LeanBIPNet | CompactBIPNet | FastBIPNet | FirstFastBIPNet | PaperBIPNet"
 
-FORMAT_VERSIONS = ("1", "2", "3", "4", "5")
+FORMAT_VERSIONS = ("1", "2", "3", "4", "5", "6")
 LARGEST_SIZE = 512  # of any width or count in a configuration, so that a file cannot ask for all the memory
 MOST_SLOTS, MOST_BLOCKS = 9, 8
 
@@ -57,16 +57,19 @@ def describe(network: Network) -> Description:
 
 
 def stated_config(network: Network) -> dict[str, Any]:
-    """The configuration as files state it. The fast network's options are left out while off, as in format 2."""
+    """The configuration as files state it. Options that later formats added are left out while off."""
     config = asdict(network.config)
-    return {name: value for name, value in config.items() if value} if isinstance(network, FastBIPNet) else config
+    grew_options = isinstance(network, FastBIPNet | PolishedBIPNet)
+    return {name: value for name, value in config.items() if value or not grew_options}
 
 
 def oldest_format(network: Network) -> str:
     """That can hold the network, so that earlier releases read what they could run."""
     if isinstance(network, FastBIPNet):
         return "4" if network.config.by_pixel or network.config.up_width else "2"
-    return "5" if isinstance(network, LeanBIPNet) else "3" if isinstance(network, PolishedBIPNet) else "1"
+    if isinstance(network, PolishedBIPNet):
+        return "6" if network.polish.equalise else "3"
+    return "5" if isinstance(network, LeanBIPNet) else "1"
 
 
 def build_network(architecture: str, config: Mapping[str, Any], version: str = FORMAT_VERSIONS[-1]) -> Network:

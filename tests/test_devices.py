@@ -18,7 +18,7 @@ from burstcli.training import TrainingOptions, loop, team, train
 CPU, DEVICE = torch.device("cpu"), torch.device("lazy")  # a name that every build of PyTorch knows
 SMALL = {
     "lean": {"widths": (16, 4, 4), "depth": 1, "slots": 1},
-    "compact": {"widths": (16, 4, 4), "up_width": 4, "slots": 1, "polish_widths": (2, 2, 2)},
+    "compact": {"widths": (16, 4, 4), "up_width": 4, "slots": 1, "polish_widths": (2, 2, 2), "equalised": True},
     "fast": {"widths": (4, 4, 4)},
     "paper": {"features": 4, "groups": 1, "blocks": 1, "unet": False, "refinement": False},
 }

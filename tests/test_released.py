@@ -9,7 +9,7 @@ import pytest
 from photo_folders import tiny_run, write_photos
 
 from burstcli import Options, merge_arrays
-from burstcli.training import TrainingOptions, train
+from burstcli.training import TrainingOptions, start, train
 from burstcli.weights import build_network, load_weights, save_weights
 
 RELEASED = Path(__file__).parent / "released"
@@ -39,6 +39,7 @@ def test_a_run_of_the_first_fast_network_resumes(tmp_path):
     ("architecture", "config", "bundled"),
     [
         ("compact", {}, {"weights": "bayer"}),
+        ("compact", {"polish_widths": [24, 32, 48]}, {"weights": "bayer"}),
         ("fast", {"widths": [16, 24, 48]}, {"weights": "fast"}),
         ("fast", {"planes": 12}, {"weights": "fast", "rgb": True}),
         ("fast", {"planes": 12}, {"arch": "fast", "rgb": True}),
@@ -54,3 +55,13 @@ def test_a_run_begun_before_its_network_gained_a_stage_resumes(tmp_path, archite
     resumed = train(replace(options, resume=True, **bundled))
     assert resumed.history == begun.history
     assert load_weights(resumed.weights).network.config == earlier.config
+
+
+def test_polishing_begun_without_an_equaliser_resumes_without_one(tmp_path, monkeypatch):
+    options = tiny_run(tmp_path, weights="bayer", recipe="polish", steps=1, config={}, device="cpu")
+    with monkeypatch.context() as earlier:
+        earlier.setattr(start, "for_polishing", lambda *given, equalised, add=start.for_polishing: add(*given, False))
+        begun = train(options)
+    resumed = train(replace(options, resume=True))
+    assert resumed.history == begun.history
+    assert load_weights(resumed.weights).network.polish.equalise is None

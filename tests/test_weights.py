@@ -58,6 +58,7 @@ def test_weights_come_back_as_they_were_saved(tmp_path, architecture, config, de
         ("compact", SMALL, "1"),
         ("fast", {}, "2"),
         ("compact", SMALL | {"polish_widths": [4, 4, 4]}, "3"),
+        ("compact", SMALL | {"polish_widths": [4, 4, 4], "equalised": True}, "6"),
         ("fast", {"up_width": 8}, "4"),
         ("fast", {"planes": 12, "by_pixel": True}, "4"),
     ],
@@ -88,7 +89,7 @@ def test_a_configuration_alone_means_compact(tmp_path):
 @pytest.mark.parametrize(
     ("damage", "complaint"),
     [
-        ({"format_version": "6"}, "upgrade bipnet"),
+        ({"format_version": "7"}, "upgrade bipnet"),
         ({"architecture": "vgg"}, "unknown architecture"),
         ({"config": "[1"}, "no readable configuration"),
         ({"config": '{"widths": [1000000, 8, 8]}'}, "impossible widths"),

@@ -3,7 +3,7 @@
 Behind a colour matrix, a network's errors push dark and saturated pixels below black, which shows as coloured specks.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor
@@ -57,16 +57,19 @@ def floor_corrections(
     to_srgb: Tensor,
     to_camera: Tensor,
     steps: Mapping[int, Tensor] | None = None,
+    finish: Callable[[Tensor, Tensor, int], Tensor] | None = None,
 ) -> list[Tensor]:
     """What to add to the picture of each scale, in the camera's colours. x4 takes that of x2.
 
     steps: for x1 and x2, changes in sRGB and in units of the local error, which come before the floor.
+    finish: a change in sRGB that comes after it, given the picture so far, the local error and the scale.
     """
 
     def correction(scale: int) -> Tensor:
         unit, softness, share = (guides if scale == 1 else double(guides)).split([1, 3, 3], 1)
         light, step = mix_colours(to_srgb, pictures[scale]), steps[scale] if steps else 0.0
-        return mix_colours(to_camera, (step + lift(light / unit + step, softness, share)) * unit)
+        change = (step + lift(light / unit + step, softness, share)) * unit
+        return mix_colours(to_camera, change + finish(light + change, unit, scale) if finish else change)
 
     found = {scale: correction(scale) for scale in {min(scale, 2) for scale in scales}}
     return [double(found[2]) if scale == 4 else found[scale] for scale in scales]

@@ -17,7 +17,8 @@ from burstcli.weights import Network, build_network, describe, load_weights, sta
 
 ENLARGER_WIDTH = 32
 RGB_FUSION = {"planes": 12, "slots": 3}  # RGB needs no interleaving
-LATER_FIELDS = {"polish_widths", "by_pixel", "up_width"}  # a run from an earlier release goes on without them
+# A run from an earlier release goes on without these.
+LATER_FIELDS = {"polish_widths", "equalised", "by_pixel", "up_width"}
 
 
 def seeded_network(architecture: str, config: Mapping[str, Any], seed: int) -> Network:
@@ -51,10 +52,11 @@ def frozen_but(stage: str, network: Network, config: Mapping[str, Any], seed: in
     return grown
 
 
-def for_polishing(network: Network, options: TrainingOptions) -> Network:
+def for_polishing(network: Network, options: TrainingOptions, equalised: bool) -> Network:
     if options.weights is None or not isinstance(network, CompactBIPNet):
         raise BipnetError("--recipe polish needs --weights of a trained compact network")
-    return frozen_but("polish", network, asdict(PolishedConfig(**asdict(network.config))), options.seed)
+    config = asdict(PolishedConfig(**asdict(network.config))) | {"equalised": equalised}
+    return frozen_but("polish", network, config, options.seed)
 
 
 def for_enlarging(network: Network, options: TrainingOptions) -> Network:
@@ -91,7 +93,7 @@ def starting_network(options: TrainingOptions) -> Network:
         earlier = {name: value for name, value in config.items() if name not in unknown}
         network = build_network(describe(network).architecture, earlier)
     if options.recipe == "polish":
-        network = for_polishing(network, options)
+        network = for_polishing(network, options, equalised=not begun or "equalised" in begun)
     elif options.recipe == "enlarge":
         network = for_enlarging(network, options)
 

@@ -8,6 +8,7 @@ from registered_bursts import NOISE, camera, noisy_burst
 from burstcli.merging.engine import BUNDLED
 from burstcli.models import floor, layers
 from burstcli.models.compact import polishing
+from burstcli.models.compact.equalising import Equaliser
 from burstcli.weights import load_weights
 
 
@@ -64,3 +65,16 @@ def test_compiled_operations_equal_plain_ones(monkeypatch, operation):
     plain = operation(x)
     monkeypatch.setattr(torch.compiler, "is_compiling", lambda: True)
     assert torch.allclose(operation(x), plain, atol=1e-5)
+
+
+@pytest.mark.parametrize("scale", [1, 2])
+def test_the_equaliser_keeps_flat_colours_and_ignores_exposure(scale):
+    generator = torch.Generator().manual_seed(0)
+    equaliser, features = Equaliser(4), 100 * torch.randn(1, 4, 4, 6, generator=generator)
+    light = torch.randn(1, 3, 8 * scale, 12 * scale, generator=generator) + 1
+    unit = torch.full_like(light[:, :1], 0.1)
+    change = equaliser(features, light, unit, scale)
+    assert change.std() > 0.01
+    assert torch.allclose(equaliser(features, light / 50, unit / 50, scale), change / 50, atol=1e-6)
+    flat = torch.tensor([0.5, 0.1, -0.04]).view(1, 3, 1, 1).expand_as(light)
+    assert equaliser(features, flat, unit, scale).abs().max() < 1e-5

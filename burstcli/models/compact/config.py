@@ -20,3 +20,4 @@ class CompactConfig(FusionConfig):
 @dataclass(frozen=True)
 class PolishedConfig(CompactConfig):
     polish_widths: tuple[int, int, int] = (24, 32, 48)
+    equalised: bool = False

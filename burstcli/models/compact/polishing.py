@@ -4,6 +4,7 @@ The stages before it know no camera.
 Its corrections are in units of the local error, so a clean picture stays as it is.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -11,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from burstcli.models.compact.config import CONTEXT, PolishedConfig
+from burstcli.models.compact.equalising import Equaliser
 from burstcli.models.floor import floor_corrections, floor_guides, local_error, stated_colours
 from burstcli.models.layers import blur, box_mean, conv, double, mix_colours, nhwc, squash
 from burstcli.models.levels import Level, coarse_bands
@@ -58,6 +60,7 @@ class Polisher(nn.Module):
         self.encode, self.decode = GatedBlock(fine), GatedBlock(fine)
         self.coarser = Level(GatedBlock, fine, middle, Level(GatedBlock, middle, coarse))
         self.head, self.detail = conv(fine, 12 + 6, 1, bias=True, gain=0.01), conv(fine, 48, 1, gain=0.01)
+        self.equalise = Equaliser(fine) if config.equalised else None
 
     def look(self, draft: Draft, light: Tensor) -> tuple[Tensor, Tensor]:
         """Features of the x1 picture, whose sRGB is `light`, and the size (B, 1, H, W) of its errors."""
@@ -94,5 +97,6 @@ class Polisher(nn.Module):
             detail = self.detail(x, last=False).float().unflatten(1, (3, 16))
             steps[2] = double(steps[1]) + F.pixel_shuffle((detail - detail.mean(2, keepdim=True)).flatten(1, 2), 4) / 2
         guides, believed = floor_guides(unit, softness, share), stated.view(-1, 1, 1, 1)
-        corrections = floor_corrections(draft.pictures, scales, guides, to_srgb, to_camera, steps)
+        finish = partial(self.equalise, x) if self.equalise else None
+        corrections = floor_corrections(draft.pictures, scales, guides, to_srgb, to_camera, steps, finish)
         return [draft.pictures[scale].addcmul(part, believed) for scale, part in zip(scales, corrections, strict=True)]
