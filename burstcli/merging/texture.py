@@ -8,7 +8,7 @@ from burstcli.merging.engine import Tile
 from burstcli.models.description import Architecture
 from burstcli.registration.sampling import Samples
 
-NATURAL_SHARE = 0.12  # costs under 0.05 dB
+NATURAL_SHARE = 0.12  # costs 0.06 dB at most
 
 
 def texture_share(strength: float, architecture: Architecture) -> float:
