@@ -7,7 +7,7 @@ import re
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -70,6 +70,13 @@ def opened(path: Path) -> Iterator[Any]:
             ) from error
         except rawpy.LibRawError as error:
             raise BipnetError(f"{path}: is damaged or cut short") from error
+
+
+def thumbnail(raw: Any) -> bytes | np.ndarray | None:
+    """The embedded preview: a JPEG file or RGB pixels."""
+    with suppress(rawpy.LibRawNonFatalError):
+        return raw.extract_thumb().data
+    return None
 
 
 def _in_counts(raw: Any, method: rawpy.DemosaicAlgorithm, **levels: Any) -> np.ndarray:

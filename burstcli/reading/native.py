@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import rawpy
 from PIL.ExifTags import Base as Tag
 
 from burstcli.errors import BipnetError
@@ -17,7 +16,7 @@ from burstcli.reading import colour, libraw, mosaics, previews
 from burstcli.reading.header import Header, check_size
 from burstcli.reading.jpeg_file import open_jpeg
 from burstcli.reading.metadata import Metadata, load_exif
-from burstcli.reading.shown_balance import shown_gains
+from burstcli.reading.native_colour import as_shown, with_colours
 from burstcli.reading.truncation import check_whole
 from burstcli.reading.withheld import withheld_stops
 from burstcli.scene import Window
@@ -48,7 +47,7 @@ def read_frames(path: Path) -> Iterator[Frame]:
 
 def read_preview(path: Path) -> np.ndarray:
     with libraw.opened(path) as raw:
-        thumbnail = _thumbnail(raw)
+        thumbnail = libraw.thumbnail(raw)
     if thumbnail is None:
         return previews.from_frame(next(read_frames(path)))
     if isinstance(thumbnail, bytes):
@@ -89,7 +88,7 @@ def _decode(path: Path, raw: Any, metadata: Metadata) -> Frame:
         )
         sites = mosaics.rephase(sites, crop)
         pattern = np.array(list(raw.color_desc.decode()))[sites]
-        blacks, white, camera = np.array(raw.black_level_per_channel), _white(raw), _with_colours(plain, raw)
+        blacks, white, camera = np.array(raw.black_level_per_channel), _white(raw), with_colours(plain, raw)
         if layout := mosaics.bayer_layout(pattern):
             if libraw.is_phase_one(path):
                 visible, blacks = libraw.corrected_mosaic(raw), 0 * blacks
@@ -99,7 +98,7 @@ def _decode(path: Path, raw: Any, metadata: Metadata) -> Frame:
         else:
             raise BipnetError(f"{path}: its colour filter ({mosaics.filter_name(pattern)}) is not read")
         frame = metadata.frame(path.name, pixels, layout or "rgb", black, white, camera, processed=not layout)
-        return frame if colour.is_white_balance(raw.camera_whitebalance) else _as_shown(frame, path, raw)
+        return frame if colour.is_white_balance(raw.camera_whitebalance) else as_shown(frame, path, raw)
     # Four-colour filters, small RAW and the like have no three camera colours to merge in.
     pixels = libraw.develop(raw)
     if pixels.shape[:2] == (sizes.height, sizes.width):
@@ -114,38 +113,10 @@ def _white(raw: Any) -> float:
     return stated if 0.6 * raw.white_level < stated < raw.white_level else raw.white_level
 
 
-def _with_colours(camera: Camera, raw: Any) -> Camera:
-    own = raw.color_matrix[:, :3]
-    known = own if colour.is_invertible(own) else colour.camera_to_srgb(raw.rgb_xyz_matrix[:3])
-    to_srgb = colour.TYPICAL_TO_SRGB if known is None else known
-    as_shot, daylight = raw.camera_whitebalance, raw.daylight_whitebalance
-    if known is None:  # LibRaw derives its daylight from the matrix
-        daylight = colour.TYPICAL_DAYLIGHT
-    daylight = colour.first_white_balance([daylight, as_shot])
-    return replace(
-        camera,
-        white_balance=colour.first_white_balance([as_shot, daylight]),
-        camera_to_srgb=to_srgb,
-        dng_tags=camera.dng_tags | colour.daylight_matrix_tags(to_srgb, daylight),
-        typical_matrix=known is None,
-    )
-
-
-def _as_shown(frame: Frame, path: Path, raw: Any) -> Frame:
-    """With the white balance of its preview, if it has one that tells."""
-    preview = _thumbnail(raw)
-    with suppress(OSError, SyntaxError):  # A broken preview is no reason to refuse the picture.
-        if isinstance(preview, bytes):
-            preview = previews.small_jpeg(path, io.BytesIO(preview), "RGB")
-    if not isinstance(preview, np.ndarray) or (shown := shown_gains(frame, preview)) is None:
-        return frame
-    gains = colour.first_white_balance([shown, frame.camera.white_balance])
-    return replace(frame, camera=replace(frame.camera, white_balance=gains))
-
-
 def _metadata(path: Path, raw: Any) -> Metadata:
     metadata = container_metadata(path)
-    if not (metadata.model and metadata.exposure_s and metadata.iso) and isinstance(jpeg := _thumbnail(raw), bytes):
+    complete = metadata.model and metadata.exposure_s and metadata.iso
+    if not complete and isinstance(jpeg := libraw.thumbnail(raw), bytes):
         # Where the preview has no EXIF of its own, LibRaw gives it what it found in the file.
         with suppress(OSError, SyntaxError), open_jpeg(io.BytesIO(jpeg)) as preview:
             metadata = metadata.completed_by(Metadata.from_bytes(preview.info.get("exif")))
@@ -177,10 +148,3 @@ def _decoded_metadata(raw: Any) -> Metadata:
     if other.timestamp and other.timestamp.year > 1970:
         photo[Tag.DateTimeOriginal] = f"{other.timestamp:%Y:%m:%d %H:%M:%S}"
     return Metadata.from_tags({}, {code: value for code, value in photo.items() if value}, {})
-
-
-def _thumbnail(raw: Any) -> bytes | np.ndarray | None:
-    """The embedded preview: a JPEG file or RGB pixels."""
-    with suppress(rawpy.LibRawNonFatalError):
-        return raw.extract_thumb().data
-    return None

@@ -66,7 +66,7 @@ def test_a_white_balance_that_libraw_cannot_find_is_read_from_the_preview(tmp_pa
     light[:, 60:] *= (0.5, 1, 0.3)  # foliage, which a grey-world estimate would turn purple
     recorded = light @ np.linalg.inv(colour.camera_to_srgb(XYZ_TO_CAMERA)).T / tungsten
     preview = (255 * light**0.4).astype(np.uint8)
-    monkeypatch.setattr(native, "_thumbnail", lambda _: imagecodecs.jpeg_encode(preview) if jpeg else preview)
+    monkeypatch.setattr(libraw, "thumbnail", lambda _: imagecodecs.jpeg_encode(preview) if jpeg else preview)
     (frame,) = read_frames(write_dng(tmp_path / "a.nef", counts(mosaic_of(recorded, pattern)), pattern, {50728: None}))
     assert frame.camera.white_balance == pytest.approx(tungsten, rel=0.02)
 
@@ -77,7 +77,7 @@ def test_a_white_balance_that_libraw_cannot_find_is_read_from_the_preview(tmp_pa
 def test_a_preview_that_tells_nothing_leaves_daylight(tmp_path, monkeypatch, preview):
     path = write_dng(tmp_path / "a.nef", SAMPLES, tags={50728: None})
     (daylight,) = read_frames(path)
-    monkeypatch.setattr(native, "_thumbnail", lambda _: preview)
+    monkeypatch.setattr(libraw, "thumbnail", lambda _: preview)
     assert next(read_frames(path)).camera.white_balance == daylight.camera.white_balance
 
 
