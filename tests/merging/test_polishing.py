@@ -6,6 +6,7 @@ from bursts import linear, scene
 
 from burstcli import Camera
 from burstcli.models.compact import CompactBIPNet, PolishedBIPNet
+from burstcli.models.compact.equalising import Equaliser
 from burstcli.simulation.shoot import Shoot, shoot_burst
 
 CAMERA = Camera(
@@ -36,6 +37,16 @@ def test_saturated_detail_gets_fewer_black_specks(monkeypatch, layout):
 def test_black_and_colours_outside_srgb_keep_their_level(colour, layout):
     frames, _ = shot_in_srgb(np.full((64, 64, 3), colour), layout)
     assert linear(frames).mean((0, 1)) == pytest.approx(colour, abs=0.003)
+
+
+@pytest.mark.parametrize("task", ["denoise", "sr"])
+def test_the_equaliser_takes_false_colour_off_grey_detail(monkeypatch, task):
+    frames, _ = shot_in_srgb(scene()[..., [1, 1, 1]])
+    equalised = linear(frames, task)
+    monkeypatch.setattr(Equaliser, "forward", lambda *_: 0.0)
+    roots = [picture.clip(0) ** 0.5 for picture in (equalised, linear(frames, task))]
+    speckle = [np.diff(picture - picture.mean(2, keepdims=True), axis=0).std() for picture in roots]
+    assert speckle[0] < 0.9 * speckle[1]
 
 
 def test_bayer_frames_of_unstated_colours_are_not_polished(monkeypatch):
