@@ -94,10 +94,9 @@ def demosaic_xtrans(raw: Any) -> np.ndarray:
     return _in_counts(raw, method, user_black=0, user_cblack=[0, 0, 0, 0])
 
 
-def is_phase_one(path: Path) -> bool:
-    """Leaf's and Mamiya's later backs write the same format."""
-    with path.open("rb") as file:
-        return bool(PHASE_ONE_MARK.search(file.read(40)))
+def is_phase_one(head: bytes) -> bool:
+    """By the start of a file. Leaf's and Mamiya's later backs write the same format."""
+    return bool(PHASE_ONE_MARK.search(head[:40]))
 
 
 def corrected_mosaic(raw: Any) -> np.ndarray:

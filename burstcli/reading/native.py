@@ -27,7 +27,7 @@ HEAD_BYTES = 1 << 18  # holds the EXIF of the formats that are not quite TIFF
 
 def read_header(path: Path) -> Header:
     with libraw.opened(path) as raw:
-        metadata, crop = _metadata(path, raw), default_crop(raw.sizes)
+        metadata, crop = _metadata(path, _head(path), raw), default_crop(raw.sizes)
         # LibRaw tells the filter only after decoding, so any Fujifilm file may be X-Trans.
         demosaiced = raw.num_colors > 3 or path.suffix.lower() == ".raf"
         return metadata.header(path, (crop.height, crop.width), 3 if demosaiced else 1)
@@ -38,11 +38,12 @@ def read_frames(path: Path) -> Iterator[Frame]:
         raise BipnetError(f"{path}: Foveon sensors are not read; convert the frames to DNG or TIFF")
     with libraw.opened(path) as raw:
         check_size(path, (raw.sizes.height, raw.sizes.width))
-        check_whole(path, raw.sizes.raw_height * raw.sizes.raw_width)
-        metadata = _metadata(path, raw)
+        head = _head(path)
+        check_whole(path, head, raw.sizes.raw_height * raw.sizes.raw_width)
+        metadata = _metadata(path, head, raw)
         raw.unpack()
-        frame = _decode(path, raw, metadata.completed_by(_decoded_metadata(raw)))
-    yield replace(frame, camera=replace(frame.camera, baseline_ev=withheld_stops(path, _head(path))))
+        frame = _decode(path, head, raw, metadata.completed_by(_decoded_metadata(raw)))
+    yield replace(frame, camera=replace(frame.camera, baseline_ev=withheld_stops(path, head)))
 
 
 def read_preview(path: Path) -> np.ndarray:
@@ -69,7 +70,7 @@ def _crop_span(start: int, length: int, visible: int) -> tuple[int, int]:
     return (start, end - start) if end - start >= visible // 4 else (0, visible)
 
 
-def _decode(path: Path, raw: Any, metadata: Metadata) -> Frame:
+def _decode(path: Path, head: bytes, raw: Any, metadata: Metadata) -> Frame:
     sizes, crop = raw.sizes, default_crop(raw.sizes)
     name = metadata.model if metadata.make.split(" ")[0] in metadata.model else f"{metadata.make} {metadata.model}"
     plain = Camera(dng_tags=colour.model_tags(name.strip()))
@@ -90,7 +91,7 @@ def _decode(path: Path, raw: Any, metadata: Metadata) -> Frame:
         pattern = np.array(list(raw.color_desc.decode()))[sites]
         blacks, white, camera = np.array(raw.black_level_per_channel), _white(raw), with_colours(plain, raw)
         if layout := mosaics.bayer_layout(pattern):
-            if libraw.is_phase_one(path):
+            if libraw.is_phase_one(head):
                 visible, blacks = libraw.corrected_mosaic(raw), 0 * blacks
             pixels, black = visible[crop.slices], blacks[sites[:2, :2]]
         elif mosaics.is_xtrans(pattern):
@@ -113,8 +114,8 @@ def _white(raw: Any) -> float:
     return stated if 0.6 * raw.white_level < stated < raw.white_level else raw.white_level
 
 
-def _metadata(path: Path, raw: Any) -> Metadata:
-    metadata = container_metadata(path)
+def _metadata(path: Path, head: bytes, raw: Any) -> Metadata:
+    metadata = container_metadata(path, head)
     complete = metadata.model and metadata.exposure_s and metadata.iso
     if not complete and isinstance(jpeg := libraw.thumbnail(raw), bytes):
         # Where the preview has no EXIF of its own, LibRaw gives it what it found in the file.
@@ -129,8 +130,7 @@ def _head(path: Path) -> bytes:
         return file.read(HEAD_BYTES)
 
 
-def container_metadata(path: Path) -> Metadata:
-    head = _head(path)
+def container_metadata(path: Path, head: bytes) -> Metadata:
     if head[4:12] == b"ftypcrx ":  # CR3 keeps each directory as a TIFF stream in a box of its own.
         return Metadata.from_tags(*(load_exif(head.partition(box)[2]) for box in (b"CMT1", b"CMT2", b"CMT4")))
     if head.startswith((b"IIRO", b"IIRS", b"IIU\0")):  # Olympus and Panasonic: TIFF under another signature

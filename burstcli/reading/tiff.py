@@ -52,12 +52,16 @@ def read_preview(path: Path) -> np.ndarray:
     return previews.from_frame(next(read_frames(path)))
 
 
+def data_end(page: tifffile.TiffPage) -> int:
+    return max(offset + length for offset, length in zip(page.dataoffsets, page.databytecounts, strict=True))
+
+
 def check_whole(page: tifffile.TiffPage) -> None:
     """tifffile would fill what is missing with black."""
     pieces = list(zip(page.dataoffsets, page.databytecounts, strict=True))
     if len(pieces) < np.prod(page.chunked) or not all(offset and length for offset, length in pieces):
         raise ValueError("part of the picture is missing")
-    if max(offset + length for offset, length in pieces) > page.parent.filehandle.size:
+    if data_end(page) > page.parent.filehandle.size:
         raise ValueError("the file ends before the picture does")
 
 

@@ -12,29 +12,27 @@ import tifffile
 
 from burstcli.errors import BipnetError
 from burstcli.reading.dng_file import CFA, directories
+from burstcli.reading.tiff import data_end
 
 RAF_PICTURE_SPAN = struct.Struct(">100x2I")  # offset and length
 RW2_BITS, RW2_FORMAT, RW2_OFFSET = 0x0A, 0x2D, 0x118
 RW2_PIXELS_IN_16_BYTES = {(4, 12): 14, (5, 12): 10, (5, 14): 9}  # by format and bits; LibRaw checks the later ones
 
 
-def check_whole(path: Path, pixels: int) -> None:
-    """`pixels` counts the sensor's, margins included."""
+def check_whole(path: Path, head: bytes, pixels: int) -> None:
+    """`head` is the start of the file, and `pixels` counts the sensor's, margins included."""
     end = 0
     with suppress(Exception):  # Whether an odd container is sound is the decoder's to say.
-        end = _picture_end(path, pixels)
+        end = _picture_end(path, head, pixels)
     if path.stat().st_size < end:
         raise BipnetError(f"{path}: is damaged or cut short (the file ends before the picture does)")
 
 
-def _picture_end(path: Path, pixels: int) -> int:
-    with path.open("rb") as file:
-        head = file.read(RAF_PICTURE_SPAN.size)
+def _picture_end(path: Path, head: bytes, pixels: int) -> int:
     if head.startswith(b"FUJIFILM"):
-        return sum(RAF_PICTURE_SPAN.unpack(head))
+        return sum(RAF_PICTURE_SPAN.unpack_from(head))
     with tifffile.TiffFile(path) as tiff:
         if head.startswith(b"IIU\0"):  # Panasonic's stated byte count is not that of the packed data.
             value = tiff.pages.first.tags.valueof
             return value(RW2_OFFSET) + 16 * pixels // RW2_PIXELS_IN_16_BYTES[value(RW2_FORMAT), value(RW2_BITS)]
-        mosaics = [page for page in directories(tiff) if page.photometric == CFA]
-        return max(sum(span) for page in mosaics for span in zip(page.dataoffsets, page.databytecounts, strict=True))
+        return max(data_end(page) for page in directories(tiff) if page.photometric == CFA)

@@ -63,10 +63,10 @@ def test_a_file_cut_short_is_refused(tmp_path, name, write, missing):
 def test_a_raf_must_hold_the_span_that_its_header_states(tmp_path):
     path, head = tmp_path / "a.raf", b"FUJIFILMCCD-RAW ".ljust(100) + struct.pack(">2I", 2048, 5000)
     path.write_bytes(head.ljust(7048))
-    check_whole(path, 2500)
+    check_whole(path, head, 2500)
     path.write_bytes(head.ljust(7047))
     with pytest.raises(BipnetError, match="cut short"):
-        check_whole(path, 2500)
+        check_whole(path, head, 2500)
 
 
 @pytest.mark.filterwarnings("ignore:Corrupt EXIF")

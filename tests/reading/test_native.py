@@ -141,5 +141,5 @@ def tiff_stream(tags):
 )
 def test_exif_is_found_in_containers_that_are_not_quite_tiff(tmp_path, head):
     (tmp_path / "a.raw").write_bytes(head)
-    metadata = native.container_metadata(tmp_path / "a.raw")
+    metadata = native.container_metadata(tmp_path / "a.raw", head)
     assert (metadata.model, metadata.iso) == ("R5", 400)
