@@ -184,3 +184,9 @@ def block_mean(image: np.ndarray, side: int) -> np.ndarray:
     """Means of `side` x `side` blocks, leaving out an incomplete last row and column."""
     rows, columns = image.shape[0] // side, image.shape[1] // side
     return cv2.resize(image[: rows * side, : columns * side], (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+def softened(image: np.ndarray, variance_x: float, variance_y: float) -> np.ndarray:
+    """Blurred by three taps along each axis, whose variances in pixels are at most 1."""
+    across, down = (np.array([part / 2, 1 - part, part / 2], np.float32) for part in (variance_x, variance_y))
+    return cv2.sepFilter2D(image, -1, across, down)

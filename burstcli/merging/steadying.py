@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from burstcli.burst import Kind, block_mean, plane_places
+from burstcli.burst import Kind, block_mean, plane_places, softened
 from burstcli.calibration.noise import Noise
 from burstcli.calibration.shake import fading
 from burstcli.merging.lights import square
@@ -85,8 +85,7 @@ class Steadying:
         change = lack / (1 - lack.clip(-np.inf, 0) / room)
         if scale > 1:
             spread = max(self.lens_px**2 - 1 / 12, 0)  # the variance that the lens adds to a pixel's own
-            taps = np.array([spread / 2, 1 - spread, spread / 2])
-            recorded = [cv2.sepFilter2D(channel, -1, taps, taps) for channel in recorded]
+            recorded = [softened(channel, spread, spread) for channel in recorded]
         gain = 1 + change * cv2.resize(self._amount(recorded, change, reference), change.shape[::-1])
         if scale > 1:
             gain = cv2.resize(gain, picture.shape[:0:-1], interpolation=cv2.INTER_CUBIC)

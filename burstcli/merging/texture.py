@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from burstcli.burst import Kind, block_mean, plane_places, unpack_cells
+from burstcli.burst import Kind, block_mean, plane_places, softened, unpack_cells
 from burstcli.merging.engine import Tile
 from burstcli.models.description import Architecture
 from burstcli.registration.sampling import Samples
@@ -22,8 +22,7 @@ def as_interpolated(channels: list[np.ndarray], phase: np.ndarray) -> list[np.nd
     """A picture at x1, as soft as an average of frames that were interpolated at `phase` (T, 2, h, w)."""
     away = np.abs(phase)
     variances = 4 * (away * (1 - away)).mean((0, 2, 3))  # along x and y, in sensor pixels
-    across, down = (np.array([variance / 2, 1 - variance, variance / 2], np.float32) for variance in variances)
-    return [cv2.sepFilter2D(channel, -1, across, down) for channel in channels]
+    return [softened(channel, *variances) for channel in channels]
 
 
 def add_texture(tile: Tile, samples: Samples, kind: Kind, noise: np.ndarray, share: float) -> None:
