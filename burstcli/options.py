@@ -42,7 +42,7 @@ class Options:
     blur_px: float | None = None  # sigma of lens and pixel aperture together, in sensor pixels
     clipped: bool | None = None  # whether noise below black was cut off
     view_shift_px: tuple[float, float] = (0.0, 0.0)  # the picture shows what the reference has this far right and down
-    screen_frames: bool = True  # drop bad frames and fit each frame's exposure
+    screen_frames: bool = True  # drop bad frames, fit each frame's exposure, and even out flicker
 
     def __post_init__(self) -> None:
         if self.quality not in get_args(Quality):

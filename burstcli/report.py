@@ -83,6 +83,9 @@ def advise(reports: Sequence[FrameReport], calibration: Calibration) -> list[str
         "Some frames are blurred; a faster shutter and more frames beat a slow one.": any(
             report.dropped == "blurred" for report in reports
         ),
+        "The lamps flicker; their bands are evened out, but a shutter of 1/50 or 1/60 s would avoid them.": (
+            calibration.flickered
+        ),
         "These are finished pictures; RAW frames of the same burst would hold more.": camera.rendered,
         "This camera's colours are only guessed; a newer rawpy or a DNG converter may help.": camera.typical_matrix,
     }

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from burstcli.burst import PackedFrame
+from burstcli.calibration.flicker import remove_flicker
 from burstcli.calibration.hot_pixels import repair_hot_pixels
 from burstcli.calibration.levels import clipped_at_black, find_clip_level, rough_brightness
 from burstcli.calibration.noise import Noise, spatial_noise
@@ -26,6 +27,7 @@ class Calibration:
     clipped: bool  # noise below black was cut off
     noise: Noise  # of the reference, from that frame alone
     repaired_pixels: int
+    flickered: bool  # and the bands were taken out
     headroom_ev: float  # by which undoing a tone curve darkened the frames
 
 
@@ -50,18 +52,21 @@ def calibrate(frames: Sequence[PackedFrame], options: Options, most_frames: int 
         clipped = clipped_at_black(frame) if options.clipped is None else options.clipped
         return clipped, Noise(*options.noise) if options.noise else spatial_noise(frame, clip_level, clipped)
 
-    def screen() -> tuple[list[Survey], int, list[Verdict]]:
-        surveys = list(threaded_map(lambda frame: survey(frame, noise, clip_level), frames, frame_workers()))
-        return surveys, *screen_frames(frames, surveys, noise, wanted, options.screen_frames)
+    def survey_all() -> list[Survey]:
+        return list(threaded_map(lambda frame: survey(frame, noise, clip_level), frames, frame_workers()))
 
     typical = sorted(frames, key=rough_brightness)[len(frames) // 2]
     clipped, noise = measure(typical)
     repaired = 0 if options.keep_hot_pixels else repair_hot_pixels(frames, noise)
-    surveys, reference, verdicts = screen()
+    surveys = survey_all()
+    flickered = options.screen_frames and remove_flicker(surveys, clip_level)
+    if flickered:
+        surveys = survey_all()
+    reference, verdicts = screen_frames(frames, surveys, noise, wanted, options.screen_frames)
     headroom_ev = straighten(frames, surveys, verdicts) if options.screen_frames else None
     if headroom_ev is not None:
         clipped, noise = measure(typical)
-        surveys, reference, verdicts = screen()
+        reference, verdicts = screen_frames(frames, survey_all(), noise, wanted, options.screen_frames)
     if (frames[reference].exposure, frames[reference].iso) != (typical.exposure, typical.iso) or verdicts[
         frames.index(typical)
     ].dropped:
@@ -76,4 +81,4 @@ def calibrate(frames: Sequence[PackedFrame], options: Options, most_frames: int 
         elif verdict.dropped is None and verdict.gain is not None and verdict.motion is not None:
             used.append(replace(frames[index], gain=verdict.gain))
             motions.append(verdict.motion)
-    return Calibration(used, motions, verdicts, clip_level, clipped, noise, repaired, headroom_ev or 0.0)
+    return Calibration(used, motions, verdicts, clip_level, clipped, noise, repaired, flickered, headroom_ev or 0.0)

@@ -67,8 +67,13 @@ def match(first: np.ndarray, second: np.ndarray) -> Match:
     return moved if moved.likeness > still.likeness + MOVE_MUST_GAIN else still
 
 
-def rescale(motion: np.ndarray, factor: float, origin: tuple[float, float] = (0, 0)) -> np.ndarray:
-    """The same motion on a grid `factor` times finer, counted from its pixel `origin` (x, y)."""
+def enlarging(factor: float, origin: tuple[float, float] = (0, 0)) -> np.ndarray:
+    """(3, 3): takes a point to a grid `factor` times finer, counted from its pixel `origin` (x, y)."""
     centre = (factor - 1) / 2
-    to_fine = np.array([[factor, 0, centre - origin[0]], [0, factor, centre - origin[1]], [0, 0, 1]])
+    return np.array([[factor, 0, centre - origin[0]], [0, factor, centre - origin[1]], [0, 0, 1]])
+
+
+def rescale(motion: np.ndarray, factor: float, origin: tuple[float, float] = (0, 0)) -> np.ndarray:
+    """The same motion on the grid of `enlarging`."""
+    to_fine = enlarging(factor, origin)
     return to_fine @ motion @ np.linalg.inv(to_fine)
