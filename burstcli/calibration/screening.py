@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import permutations, takewhile
 from typing import NamedTuple
 
 import cv2
@@ -18,6 +18,7 @@ from burstcli.registration.sampling import SAME_EXPOSURE
 from burstcli.registration.stars import same_stars
 
 BLACK_SHARE = 0.01  # of the burst's typical light, allowing for the stated exposure
+LEAST_BLACK_DN = 8
 PLAIN_MATCH = 0.6  # a correlation that needs no second opinion
 BLURRED_SHARE = 0.25  # of the sharpest frame's fine detail
 MIDDLE_BONUS = 0.02  # of its fine detail: the middle frame wins a near tie, since the others have moved least from it
@@ -62,8 +63,20 @@ def same_scene(first: Survey, second: Survey, found: Match) -> bool:
     return compare(first.sketch, second.sketch) is not Likeness.DIFFERENT or same_stars(first.stars, second.stars)
 
 
+def blank_rows(frame: PackedFrame) -> int:
+    """Those at its end that are all 0, as no sensor with a black level records them."""
+    rows = frame.planes.swapaxes(0, 1)[::-1] if frame.black_dn.min() >= LEAST_BLACK_DN else ()
+    return sum(1 for _ in takewhile(lambda row: not row.any(), rows))
+
+
+def cut_short(frames: Sequence[PackedFrame], members: Iterable[int]) -> list[int]:
+    """An interrupted copy can leave a file of full length that ends in zeros. What all frames have is padding."""
+    blank = {index: blank_rows(frames[index]) for index in members}
+    return [index for index, rows in blank.items() if rows > min(blank.values())]
+
+
 def unusable(frames: Sequence[PackedFrame], surveys: Sequence[Survey], wanted: int | None) -> dict[int, str]:
-    """Black frames and duplicates, with the reason."""
+    """Damaged frames, black ones and duplicates, with the reason."""
     stated = all(frame.exposure for frame in frames)
     light = [
         float(s.colours.mean()) / (f.exposure if stated and f.exposure else 1)
@@ -80,7 +93,10 @@ def unusable(frames: Sequence[PackedFrame], surveys: Sequence[Survey], wanted: i
             reasons[index] = f"a duplicate of {frames[original].name}"
         elif index != wanted and dark and light[typical] > 0 and not surveys[typical].sketch.blank:
             reasons[index] = "black"
-    return reasons
+    damaged = dict.fromkeys(cut_short(frames, set(range(len(frames))) - reasons.keys()), "damaged: its end is blank")
+    if wanted in damaged:
+        raise BipnetError(f"{frames[wanted].name}: cannot be the reference: it is {damaged[wanted]}")
+    return damaged | reasons
 
 
 def most_telling(surveys: Sequence[Survey], members: Sequence[int], place: int) -> int:

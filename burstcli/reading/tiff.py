@@ -21,6 +21,7 @@ COLOUR_PLANES: dict[int, int] = {
     PHOTOMETRIC.SEPARATED: 4,
 }
 MAX_PLANES = 8
+BLANK = bytes(512)
 
 
 def read_header(path: Path) -> Header:
@@ -65,10 +66,23 @@ def check_whole(page: tifffile.TiffPage) -> None:
         raise ValueError("the file ends before the picture does")
 
 
+def ends_blank(page: tifffile.TiffPage) -> bool:
+    """Whether zeros replace the end of its last JPEG, as after an interrupted copy. They would decode without fault."""
+    offset, length = max(zip(page.dataoffsets, page.databytecounts, strict=True))
+    file = page.parent.filehandle
+    file.seek(offset + max(0, length - len(BLANK)))
+    if file.read(len(BLANK)) != BLANK:
+        return False
+    file.seek(offset)
+    return b"\xff\xd9" not in file.read(length)
+
+
 def decode(page: tifffile.TiffPage) -> np.ndarray:
     """(H, W, C) samples, on the calling thread: frames are already decoded side by side."""
     if page.samplesperpixel > MAX_PLANES or page.imagedepth != 1 or page.dtype is None:
         raise ValueError("its samples are not those of a photograph")
+    if page.compression == COMPRESSION.JPEG and ends_blank(page):
+        raise ValueError("the end of the picture is blank")
     samples = page.asarray(squeeze=False, maxworkers=1)[:, 0]
     return samples[0] if len(samples) == 1 else np.moveaxis(samples[..., 0], 0, -1)
 

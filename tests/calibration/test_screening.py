@@ -20,11 +20,13 @@ def spoilt(kind, frames):
         return good(blur_px=4)[2]
     if kind == "black":
         return with_pixels(frames[2], np.random.default_rng(0).normal(BLACK_DN, 40, SIZE))
+    if kind == "damaged":
+        return with_pixels(frames[2], frames[2].pixels * (np.arange(SIZE[0]) < 185)[:, None])
     return frames[1] if kind == "a duplicate" else shoot(7, SIZE, frames=1).as_frames()[0]
 
 
 @pytest.mark.parametrize("place", [0, 2, 4])
-@pytest.mark.parametrize("kind", ["blurred", "black", "a duplicate", "another scene"])
+@pytest.mark.parametrize("kind", ["blurred", "black", "damaged", "a duplicate", "another scene"])
 def test_a_bad_frame_is_dropped_and_named(kind, place):
     frames = good()
     frames[place] = replace(spoilt(kind, frames), name="bad")
@@ -39,6 +41,18 @@ def test_a_bad_frame_is_dropped_and_named(kind, place):
 @pytest.mark.parametrize("how", [{"light": 0.01, "read": 1e-4}, {"shift_px": 40, "roll_deg": 2}, {"stops": (0, 2, 4)}])
 def test_hard_but_good_frames_are_all_kept(how):
     assert analysed(good(6, **how)).report.frames_used == 6
+
+
+def test_a_damaged_frame_cannot_be_the_reference():
+    frames = good()
+    frames[2] = spoilt("damaged", frames)
+    with pytest.raises(BipnetError, match="frame_02: cannot be the reference: it is damaged"):
+        analysed(frames, reference=2)
+
+
+def test_blank_rows_that_every_frame_has_are_no_damage():
+    frames = [with_pixels(frame, frame.pixels * (np.arange(SIZE[0]) < 188)[:, None]) for frame in good()]
+    assert analysed(frames).report.frames_used == 5
 
 
 def test_two_bursts_are_refused_with_both_listed():

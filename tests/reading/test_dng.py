@@ -131,6 +131,14 @@ def test_every_storage_gives_the_same_samples(read, storage, pattern):
     assert (frame.black_dn == BLACK).all() and frame.white_dn == WHITE
 
 
+def test_lossless_jpeg_that_ends_in_zeros_is_refused(tmp_path):
+    lossless = {"compression": "jpeg", "compressionargs": {"lossless": True, "bitspersample": 16}}
+    path = write_dng(tmp_path / "a.dng", SAMPLES, rowsperstrip=len(SAMPLES), **lossless)
+    path.write_bytes(path.read_bytes()[:-1000] + bytes(1000))
+    with pytest.raises(BipnetError, match="the end of the picture is blank"):
+        next(read_frames(path))
+
+
 def test_interleaved_fields_are_put_back(read):
     fields = np.block([[SAMPLES[row::2, column::2] for column in (0, 1)] for row in (0, 1)])
     np.testing.assert_array_equal(read(fields, tags={50975: shorts(2), 52547: shorts(2)}).pixels, SAMPLES)
