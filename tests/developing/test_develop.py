@@ -125,6 +125,19 @@ def test_auto_white_balance_finds_the_light_despite_a_coloured_wall_and_a_lamp()
     assert found == pytest.approx((2 / 1.5, 1, 1.6 / 0.6), rel=0.08)
 
 
+def test_auto_white_balance_does_not_take_foliage_for_green_light():
+    scene = landscape()
+    leaves = np.random.default_rng(0).lognormal(0, 0.15, scene.shape) * (0.12, 0.25, 0.05)
+    scene[:, 8:] = leaves[:, 8:]
+    found = developed(seen_by_camera(scene), Look(white_balance="auto")).white_balance
+    assert found == pytest.approx((2, 1, 1.6), rel=0.1)
+
+
+def test_auto_white_balance_serves_frames_that_state_none():
+    found = developed(seen_by_camera(landscape()), Look(white_balance="auto"), Camera()).white_balance
+    assert found == pytest.approx((2, 1, 1.6), rel=0.08)
+
+
 def test_given_gains_replace_the_cameras():
     pixels = np.full((4, 4, 3), (0.1, 0.3, 0.2), np.float32)
     assert np.allclose(render(pixels, CAMERA, replace(LINEAR, white_balance=(6, 2, 3))), 0.3)
