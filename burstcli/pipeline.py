@@ -23,7 +23,7 @@ from burstcli.merging.merger import Merger
 from burstcli.merging.restoring import Restoring
 from burstcli.merging.steadying import Steadying
 from burstcli.merging.texture import texture_share
-from burstcli.merging.tiling import GRID, tile_side
+from burstcli.merging.tiling import FOOTPRINTS, GRID, common_size, tile_side
 from burstcli.merging.views import choose_views
 from burstcli.models.description import Description
 from burstcli.models.traits import BLUR_RANGE_PX, camera_traits
@@ -126,6 +126,19 @@ def make_steadying(found: Analysis, noises: np.ndarray, blur_px: float) -> Stead
     return Steadying.of(shake, found.frames[0].kind, noises, blur_px)
 
 
+def choose_side(engine: Engine, frames: int, window: Window, options: Options) -> int:
+    return options.tile // 2 if options.tile else tile_side(engine, frames, window.width * window.height // 4)
+
+
+def announce_tiles(engine: Engine, frames: Sequence[PackedFrame], scale: int, options: Options) -> None:
+    """As they will be if no frame is dropped."""
+    _, height, width, _ = frames[0].planes.shape
+    whole = Window(0, 0, width, height).on_grid(GRID)
+    side = choose_side(engine, len(frames), Window(0, 0, *frames[0].size[::-1]), options)
+    width, height = common_size(whole, side, FOOTPRINTS[engine.description.architecture])
+    engine.expect(len(frames), min(height, whole.height), min(width, whole.width), scale)
+
+
 def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -> Merger:
     reference, description = found.frames[0], engine.description
     blur_px = float(np.clip(found.blur_px * options.sharpness, *BLUR_RANGE_PX))
@@ -145,13 +158,12 @@ def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -
         sharpened=ours and reference.camera.rendered and reference.kind != "bayer",
         amplification=brightening if description.output == "srgb" else None,
     )
-    pixels = found.window.width * found.window.height // 4
     return Merger(
         restoring=restoring,
         frames=found.frames,
         flow=replace(found.flow, shift=(options.view_shift_px[0] / 2, options.view_shift_px[1] / 2)),
         clip_level=found.calibration.clip_level,
-        side=options.tile // 2 if options.tile else tile_side(engine, len(found.frames), pixels),
+        side=choose_side(engine, len(found.frames), found.window, options),
         views=choose_views(options.quality, shifted),
         steadying=make_steadying(found, noises, blur_px) if ours and not shifted else None,
         calming=calming,
@@ -179,6 +191,8 @@ def make_scene(found: Analysis, scale: int, finished: bool) -> Scene:
 def plan_merge(frames: Sequence[PackedFrame], task: Task | None, options: Options, progress: Progress) -> Merge:
     engine = choose_engine(frames[0].kind, options)
     scale = choose_scale(task, options, engine.description)
+    if not options.crop:
+        announce_tiles(engine, frames, scale, options)
     found = analyse(frames, options, engine.description.frames, progress)
     scene = make_scene(found, scale, finished=engine.description.output == "srgb")
     return Merge(scene, found.report, make_merger(found, engine, scale, options), found.wanted)

@@ -1,17 +1,14 @@
 """Messages and progress bars go to standard error, which keeps standard output for reports."""
 
 import json
+import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from rich import progress as bars
-from rich.console import Console
-
 from burstcli.progress import Progress, silent
-
-stderr = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def printable(text: str) -> str:
@@ -20,7 +17,7 @@ def printable(text: str) -> str:
 
 
 def say(message: str) -> None:
-    stderr.print(printable(message))
+    print(printable(message), file=sys.stderr)
 
 
 def show(line: str) -> None:
@@ -40,9 +37,13 @@ def span(files: Sequence[Path]) -> str:
 @contextmanager
 def progress_bars(quiet: bool = False) -> Iterator[Progress]:
     """One bar per stage, with the time left; nothing when quiet or piped."""
-    if quiet or not stderr.is_terminal:
+    if quiet or not os.isatty(2):
         yield silent
         return
+    from rich import progress as bars  # a script need not wait for this import
+    from rich.console import Console
+
+    stderr = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
     columns = (
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),

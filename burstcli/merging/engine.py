@@ -31,6 +31,9 @@ class Engine(Protocol):
 
     def free_bytes(self) -> int: ...
 
+    def expect(self, frames: int, height: int, width: int, scale: int) -> None:
+        """A hint of the tiles to come, which may prove wrong."""
+
     def __call__(self, samples: Samples, noise: np.ndarray, traits: np.ndarray, scale: int) -> Tile:
         """`noise` and `traits` are as in `models.registered`. Raises `MemoryError` if the tile is too large."""
 

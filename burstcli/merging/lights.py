@@ -55,8 +55,13 @@ class Knees:
 
 
 def compress(samples: Samples, knee: np.ndarray) -> Samples:
+    knees = np.empty_like(samples.nearest[0])  # in the samples' memory order, so that NumPy's loops are long
+    knees[:] = knee
+
     def squeeze(values: np.ndarray) -> np.ndarray:
-        return np.minimum(values, knee) + knee * np.log(np.maximum(values / knee, 1))
+        excess = np.log(np.maximum(values, knees) / knees)
+        excess *= knees
+        return np.add(excess, np.minimum(values, knees), out=excess)
 
     return samples.with_values(squeeze)
 

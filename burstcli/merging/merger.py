@@ -13,7 +13,7 @@ from burstcli.merging.blotches import without_blotches
 from burstcli.merging.calming import Calming
 from burstcli.merging.restoring import Restoring
 from burstcli.merging.steadying import Steadying
-from burstcli.merging.tiling import FOOTPRINTS, GRID, LEAST_SIDE, blend, split
+from burstcli.merging.tiling import FOOTPRINTS, GRID, LEAST_SIDE, blend, common_size, split
 from burstcli.merging.views import View
 from burstcli.parallel import threaded_map
 from burstcli.progress import Progress
@@ -52,8 +52,7 @@ class Merger:
         tiles = [tile.grown(feather, area) for tile in split(area, self.side)]
 
         if self._footprint.uniform:
-            margins = 2 * self._footprint.margin
-            self._least = max(tile.width for tile in tiles) + margins, max(tile.height for tile in tiles) + margins
+            self._least = common_size(area, self.side, self._footprint)
 
         def finished() -> Iterator[Patch]:
             progress("Merging", 0, len(tiles))

@@ -69,6 +69,16 @@ class OnnxEngine:
             self._uses[scale, shape] += shape[1] * shape[2]
             return self._loaded(scale, shape if self._uses[scale, shape] > OWN_GRAPH_FROM else None)
 
+    def expect(self, frames: int, height: int, width: int, scale: int) -> None:
+        """Loads the first graph in the background, or every worker would wait for it."""
+
+        def load() -> None:
+            with self._lock:
+                self._loaded(min(scale, GRAPH_SCALES[-1]), (frames, height, width))
+
+        if not self._uses:
+            threading.Thread(target=load).start()
+
     def __call__(self, samples: Samples, noise: np.ndarray, traits: np.ndarray, scale: int) -> Tile:
         cells = np.moveaxis(samples.nearest, 1, -1)
         values = (cells, samples.phase, samples.valid, noise, traits[:SENSOR_TRAITS])

@@ -60,6 +60,12 @@ def split(window: Window, side: int) -> list[Window]:
     ]
 
 
+def common_size(area: Window, side: int, footprint: Footprint) -> tuple[int, int]:
+    """The width and height that hold any tile of `area` with its margins."""
+    widest, tallest = np.max([tile[2:] for tile in split(area, side)], 0).tolist()
+    return widest + 2 * footprint.margin, tallest + 2 * footprint.margin
+
+
 def blend(patches: Iterable[Patch], width: int, overlap: int) -> Iterator[Patch]:
     """Cross-fades patches that come row by row and share `overlap` pixels with each neighbour. Their corner is 0, 0."""
     ramp = (np.arange(overlap, dtype=np.float32) + 0.5) / overlap

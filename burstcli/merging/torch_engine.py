@@ -35,6 +35,9 @@ class TorchEngine:
         free = psutil.virtual_memory().available
         return min(free, torch.cuda.mem_get_info(self._device)[0]) if self._device.type == "cuda" else free
 
+    def expect(self, frames: int, height: int, width: int, scale: int) -> None:
+        """PyTorch takes any shape as it comes."""
+
     def __call__(self, samples: Samples, noise: np.ndarray, traits: np.ndarray, scale: int) -> Tile:
         torch.set_num_threads(1)  # for this thread: a tile per core scales better than cores per tile
         try:

@@ -42,21 +42,25 @@ class Flow:
     def of(self, frames: list[int]) -> "Flow":
         return replace(self, grid=self.grid[frames], sky=self.sky and self.sky.of(frames))
 
-    def dense(self, index: int, window: Window, block: int = 1) -> list[np.ndarray]:
-        """Frame `index`'s flow along x and y, at the centre of each `block` x `block` pixels of `window`."""
+    def dense(self, window: Window, block: int = 1) -> np.ndarray:
+        """(T, 2, h, w): the flow at the centre of each `block` x `block` pixels of `window`."""
         cell, window = self.cell // block, window.times(1 / block)
         (row, y), (column, x) = (divmod(start + (BORDER_CELLS - 1) * cell, cell) for start in window[1::-1])
         rows, columns = ((start + side) // cell + 3 for start, side in ((y, window.height), (x, window.width)))
-        inner = np.s_[y + cell : y + cell + window.height, x + cell : x + cell + window.width]
-        parts = self.grid[index, :, row : row + rows, column : column + columns]
-        shifted = parts + np.array(self.shift, np.float32)[:, None, None]
-        return [cv2.resize(part, None, fx=cell, fy=cell)[inner] for part in shifted]
+        parts = (
+            self.grid[..., row : row + rows, column : column + columns]
+            + np.array(self.shift, np.float32)[:, None, None]
+        )
+        # As one tall picture; the parts run into each other only in their outer cells, which are cut off.
+        large = cv2.resize(parts.reshape(-1, parts.shape[3]), None, fx=cell, fy=cell)
+        inner = window._replace(left=x + cell, top=y + cell)
+        return large.reshape(len(parts), 2, -1, large.shape[1])[..., *inner.slices]
 
     def places(self, window: Window, block: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """(T, 2, h, w): where each frame has the corner of each block; and (T, 1, h, w), whether it shows it there."""
         rows, columns = (np.arange(span.start, span.stop, block, dtype=np.float32) for span in window.slices)
         corners = np.array(np.meshgrid(columns, rows))
-        moves = np.array([self.dense(index, window, block) for index in range(len(self.grid))])
+        moves = self.dense(window, block)
         shown = np.ones_like(moves[:, :1], bool)
         if self.sky:
             starry, drift, unhidden = self.sky.motion(corners + (block - 1) / 2)

@@ -50,7 +50,7 @@ def test_every_frame_of_a_wide_bracket_is_used_at_its_exposure(stops, stated):
 
 def test_the_brightest_frame_is_registered_in_shadows_that_the_reference_cannot_see():
     burst = bracket((0, 2, 4, 6, 8, 10))
-    flow = 2 * np.array(analysed(burst.as_frames(), quality="fast").flow.dense(5, Window(104, 16, 16, 48)))
+    flow = 2 * analysed(burst.as_frames(), quality="fast").flow.dense(Window(104, 16, 16, 48))[5]
     centre = np.array([224, 80, 1])
     assert np.hypot(*(flow.mean((1, 2)) - burst.motions[5] @ centre + centre[:2])) < 0.15
 

@@ -74,6 +74,20 @@ def test_inference_computes_what_training_does(monkeypatch):
     )
 
 
+@pytest.mark.parametrize(("size", "layout"), [((96, 128), "RGGB"), ((390, 730), "BGGR")])
+def test_the_graph_that_is_loaded_ahead_is_the_one_that_the_tiles_need(monkeypatch, size, layout):
+    hints, shapes, run = [], set(), OnnxEngine.__call__
+
+    def noting(self, samples, noise, traits, scale):
+        shapes.add((len(samples.nearest), *samples.nearest.shape[2:], scale))
+        return run(self, samples, noise, traits, scale)
+
+    monkeypatch.setattr(OnnxEngine, "expect", lambda self, *hint: hints.append(hint))
+    monkeypatch.setattr(OnnxEngine, "__call__", noting)
+    linear(shoot(size=size, frames=3, layout=layout, shot=1e-2).as_frames(), quality="fast")
+    assert hints == list(shapes)
+
+
 def test_tiles_shrink_when_the_device_runs_out_of_memory(monkeypatch):
     frames = shoot(size=(160, 200), frames=2).as_frames()
     expected, run, limit = linear(frames, quality="fast"), OnnxEngine.__call__, 70 * 70

@@ -18,7 +18,7 @@ Y, X = np.mgrid[0.5:HEIGHT:2, 0.5:WIDTH:2]
 
 
 def flow_px(found, index):
-    return 2 * np.array(found.flow.dense(index, WHOLE))
+    return 2 * found.flow.dense(WHOLE)[index]
 
 
 @pytest.mark.parametrize("quality", ["fast", "standard"])
@@ -50,7 +50,7 @@ def test_parallax_is_followed():
 def test_merging_samples_frames_as_training_does():
     found = analysed(shoot(size=(HEIGHT, WIDTH), frames=3, roll_deg=1).as_frames(), reference=0)
     planes = np.stack([np.moveaxis(frame.linear(frame.planes)[0], -1, 0) for frame in found.frames])
-    flow = np.array([found.flow.dense(index, WHOLE) for index in range(3)])
+    flow = found.flow.dense(WHOLE)[:3]
     expected = warp(torch.from_numpy(planes)[None], torch.from_numpy(flow)[None])
     for window in (WHOLE, Window(36, 20, 52, 44)):
         for ours, theirs in zip(gather(found.frames, found.flow, window, smooth=True), expected, strict=True):
