@@ -1,7 +1,8 @@
 """Repairs hot and dead pixels.
 
 A defect stays on its pixel in every frame and leaves the adjacent ones alone. A star moves with the
-scene or, on a tripod, lights its neighbours through the lens, and so survives.
+scene or, on a tripod, lights its neighbours through the lens, and so survives. Defects also come in
+pairs, side by side or as neighbours of one colour.
 """
 
 from collections.abc import Sequence
@@ -15,10 +16,13 @@ from burstcli.parallel import threaded_map
 
 MOST_FRAMES = 8
 STRIP_ROWS = 64
-OUTLIER_SIGMAS = 4.0  # beyond the most extreme of the eight neighbours of the same colour
+OUTLIER_SIGMAS = 4.0  # beyond the eight neighbours of the same colour, but for a hot one
+TEXTURE_MARGIN = 1.5  # times the spread of those neighbours
 STAR_SPILL = 0.05  # share of a point's light that a sharp lens still puts on each adjacent pixel
+PAIR_SPILL = 0.02  # likewise, on the three other pixels, if it lies between two
 LEAST_CONTRAST = 0.4  # a fainter point is more likely the scene's
 RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
+RING_HALVES = np.array([[[1, 1, 1], [1, 0, 0], [0, 0, 0]], [[0, 0, 0], [0, 0, 1], [1, 1, 1]]], np.uint8)
 ADJACENT = np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])
 SAME_COLOUR = 2 * (np.argwhere(RING) - 1)
 
@@ -30,14 +34,29 @@ def around(planes: np.ndarray, places: np.ndarray, offsets: np.ndarray) -> np.nd
     return planes[0, y // 2, x // 2, 2 * (y % 2) + x % 2].astype(np.float32)
 
 
-def outliers(frames: Sequence[PackedFrame], noise: Noise) -> np.ndarray:
-    """Sensor places (N, 2) that stand out from their own colour in the unregistered average."""
-    first, count = frames[0], len(frames)
-    height = first.planes.shape[1]
-    black = float(first.black_dn.mean())
-    slope, offset = (
-        OUTLIER_SIGMAS**2 / count * v for v in (noise.shot * first.range_dn, noise.read * first.range_dn**2)
+def beyond_noise(excess: np.ndarray, level: np.ndarray, frames: Sequence[PackedFrame], noise: Noise) -> np.ndarray:
+    """`excess` and `level` are counts, summed over `frames`."""
+    count, range_dn = len(frames), frames[0].range_dn
+    variance = noise.variance((level / count - frames[0].black_dn.mean()) / range_dn)
+    return excess > OUTLIER_SIGMAS * range_dn * np.sqrt(count * variance)
+
+
+def outliers(total: np.ndarray, places: np.ndarray, frames: Sequence[PackedFrame], noise: Noise) -> np.ndarray:
+    """Which `places` stand out from their own colour in `total`, the sum of `frames`: alone, or as one of two."""
+    value = around(total, places, np.zeros((1, 2), int))[:, 0]
+    lowest, *_, second, highest = np.sort(around(total, places, SAME_COLOUR)).T
+    nearest, light = value.clip(lowest, highest), second - len(frames) * frames[0].black_dn.mean()
+    single, double = np.abs(value - nearest), np.minimum(value, highest) - second
+    flags = beyond_noise(single, nearest, frames, noise) & (single > TEXTURE_MARGIN * (highest - lowest))
+    return flags | beyond_noise(double, second, frames, noise) & (
+        double > TEXTURE_MARGIN * np.maximum(second - lowest, light)
     )
+
+
+def find_suspects(frames: Sequence[PackedFrame], noise: Noise) -> np.ndarray:
+    """Sensor places (N, 2) of the `outliers` in the unregistered average."""
+    height = frames[0].planes.shape[1]
+    least = OUTLIER_SIGMAS * frames[0].range_dn * (len(frames) * noise.read) ** 0.5
 
     def search(top: int) -> np.ndarray:
         start = max(0, top - 1)
@@ -45,15 +64,17 @@ def outliers(frames: Sequence[PackedFrame], noise: Noise) -> np.ndarray:
         total = strips[0].astype(np.float32)
         for strip in strips[1:]:
             cv2.accumulate(strip, total)
-        lowest, highest = cv2.erode(total, RING), cv2.dilate(total, RING)
+        # A hot neighbour hides a pixel from only one half of its ring.
+        highest = cv2.min(*(cv2.dilate(total, half, borderType=cv2.BORDER_REFLECT_101) for half in RING_HALVES))
+        lowest = cv2.erode(total, RING)
         nearest = cv2.min(cv2.max(total, lowest), highest)
         beyond = cv2.absdiff(total, nearest).ravel()
-        found = np.flatnonzero(beyond > count * offset**0.5)
-        found = found[beyond[found] > 1.5 * (highest.ravel()[found] - lowest.ravel()[found])]  # else it is texture
-        level = np.maximum(nearest.ravel()[found] / count - black, 0)
-        row, column, site = np.unravel_index(found[(beyond[found] / count) ** 2 > slope * level + offset], total.shape)
-        own = (row + start >= top) & (row + start < top + STRIP_ROWS)
-        return np.stack([2 * (row + start) + site // 2, 2 * column + site % 2], 1)[own]
+        found = np.flatnonzero(beyond > least)
+        found = found[beyond[found] > TEXTURE_MARGIN * (highest.ravel()[found] - lowest.ravel()[found])]
+        row, column, site = np.unravel_index(found, total.shape)
+        places = np.stack([2 * row + site // 2, 2 * column + site % 2], 1)
+        places = places[(row + start >= top) & (row + start < top + STRIP_ROWS)]
+        return places[outliers(total[None], places, frames, noise)] + (2 * start, 0)
 
     return np.concatenate(list(threaded_map(search, range(0, height, STRIP_ROWS))))
 
@@ -71,10 +92,14 @@ def defects(frames: Sequence[PackedFrame], places: np.ndarray, noise: Noise) -> 
 
     each_frame = (centres[..., 0] - np.median(rings[:, :, 0], 2)) * np.sign(own)
     steady = np.quantile(each_frame, 0.2, 0) > 0.3 * np.abs(own)
-    spill = excess[:, 1:].mean(1) * np.sign(own)
-    unlit_neighbours = spill < np.maximum(STAR_SPILL * np.abs(own), sigma)
-    glaring = np.abs(own) > LEAST_CONTRAST * level[:, 0]
-    return places[steady & unlit_neighbours & glaring]
+    spills = excess[:, 1:] * np.sign(own)[:, None]
+    alone = spills.mean(1) < np.maximum(STAR_SPILL * np.abs(own), sigma)
+    suspect = steady & (np.abs(own) > LEAST_CONTRAST * level[:, 0])
+
+    halves = suspect & (np.sort(spills)[:, :3].mean(1) + sigma < PAIR_SPILL * own)
+    partners = places + ADJACENT[spills.argmax(1)]
+    paired = halves & np.isin(partners @ (1 << 20, 1), places[halves] @ (1 << 20, 1))
+    return places[suspect & alone | paired]
 
 
 def repair_hot_pixels(frames: Sequence[PackedFrame], noise: Noise) -> int:
@@ -82,7 +107,7 @@ def repair_hot_pixels(frames: Sequence[PackedFrame], noise: Noise) -> int:
     if frames[0].processed or frames[0].kind == "rgb":
         return 0
     witnesses = frames[:: -(-len(frames) // MOST_FRAMES)]
-    suspects = outliers(witnesses, noise)
+    suspects = find_suspects(witnesses, noise)
     batches = np.split(suspects, range(20_000, len(suspects), 20_000))
     places = np.concatenate([defects(witnesses, batch, noise) for batch in batches]) if len(suspects) else suspects
     y, x = places.T

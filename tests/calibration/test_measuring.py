@@ -59,10 +59,13 @@ def test_hot_and_dead_pixels_are_repaired_and_stars_survive(shift_px):
     stars = [(20, 30), (51, 77), (70, 101)]
     for star in stars:
         sky[star] = 1.5
+    stars += [(85, 80), (85, 81)]  # one between two pixels
+    sky[85, 80:82] = 1
     clean = shoot_burst(
         sky, Shoot(frames=5, shift_px=shift_px, roll_deg=0, blur_px=0.6, shot=2e-4, read=1e-6)
     ).as_frames()
     faults = {(10, 11): 15000, (41, 40): 6000, (0, 0): 9000, (60, 20): BLACK_DN}
+    faults |= {(80, 50): 12000, (80, 51): 9000, (30, 90): 8000, (32, 92): 8000}  # in pairs
     frames = [replace(frame, pixels=frame.pixels.copy()) for frame in clean]
     for frame in frames:
         for place, value in faults.items():
