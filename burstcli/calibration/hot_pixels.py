@@ -71,6 +71,7 @@ def find_suspects(frames: Sequence[PackedFrame], noise: Noise) -> np.ndarray:
         beyond = cv2.absdiff(total, nearest).ravel()
         found = np.flatnonzero(beyond > least)
         found = found[beyond[found] > TEXTURE_MARGIN * (highest.ravel()[found] - lowest.ravel()[found])]
+        found = found[beyond_noise(beyond[found], nearest.ravel()[found], frames, noise)]
         row, column, site = np.unravel_index(found, total.shape)
         places = np.stack([2 * row + site // 2, 2 * column + site % 2], 1)
         places = places[(row + start >= top) & (row + start < top + STRIP_ROWS)]

@@ -15,6 +15,8 @@ BLOCK = 6
 PROBE_SIDE, PROBES_ACROSS = 10 * BLOCK, 6
 BRIGHTNESS_BINS = 10
 MOST_FRAMES = 6
+LEAST_COARSENESS, FEWEST_BLOCKS = 1.5, 100
+WHITE_MEDIAN = 0.91  # of white noise's coarse power over its fine power in a block: F(5, 15)
 PROFILE_TOLERANCE = 4  # a file's noise profile that is off by more than this factor is not believed
 
 _index = np.arange(BLOCK)
@@ -22,6 +24,7 @@ _cosines = np.cos((2 * _index + 1) * _index[:, None] * np.pi / (2 * BLOCK))
 _cosines /= np.linalg.norm(_cosines, axis=1, keepdims=True)
 DCT = np.kron(_cosines, _cosines).astype(np.float32)
 FREQUENCY = (_index + _index[:, None]).ravel()
+COARSE, FINE = (FREQUENCY > 0) & (FREQUENCY <= 2), FREQUENCY >= 6
 
 
 class Noise(NamedTuple):
@@ -47,10 +50,15 @@ def probes(frame: PackedFrame) -> list[Window]:
 
 
 def blocks(planes: np.ndarray) -> np.ndarray:
-    """(T, P, h, w) to (T, blocks, BLOCK^2)."""
+    """(T, P, h, w) to (T, P, blocks, BLOCK^2)."""
     count, depth, height, width = planes.shape
     cut = planes.reshape(count, depth, height // BLOCK, BLOCK, width // BLOCK, BLOCK)
-    return cut.swapaxes(3, 4).reshape(count, -1, BLOCK**2)
+    return cut.swapaxes(3, 4).reshape(count, depth, -1, BLOCK**2)
+
+
+def spectra(values: np.ndarray) -> np.ndarray:
+    """Each block's power at every `FREQUENCY`."""
+    return (values[:, None] @ DCT.T)[:, 0] ** 2  # one large product would leave BLAS's threads spinning for 0.1 s
 
 
 def before_clipping(mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -104,8 +112,8 @@ def spatial_noise(frame: PackedFrame, clip_level: float, clipped: bool) -> Noise
     parts = [frame.cut(window).planes for window in probes(frame)]
     values = np.concatenate([blocks(np.moveaxis(frame.linear(part), -1, 1)).reshape(-1, BLOCK**2) for part in parts])
     values = values[values.max(1) < 0.98 * clip_level]
-    power = (values[:, None] @ DCT.T)[:, 0] ** 2  # one large product would leave BLAS's threads spinning for 0.1 s
-    texture, fine = power[:, (FREQUENCY > 0) & (FREQUENCY < 6)].mean(1), power[:, FREQUENCY >= 6].mean(1)
+    power = spectra(values)
+    texture, fine = power[:, (FREQUENCY > 0) & ~FINE].mean(1), power[:, FINE].mean(1)
     return fit(values.mean(1), texture, fine, frame, clipped)
 
 
@@ -113,6 +121,21 @@ def without_slopes(samples: Samples) -> np.ndarray:
     """The nearest samples, less what their different places on a slope make them differ by."""
     down, across = np.gradient(samples.nearest.mean(0), axis=(1, 2))
     return samples.nearest + samples.phase[:, :1] * across + samples.phase[:, 1:] * down
+
+
+def coarseness(greens: np.ndarray, valid: np.ndarray, noise: Noise) -> float:
+    """The power of a mosaic's coarse noise over its fine noise's: above 1 if the camera has smoothed its RAW data.
+
+    It is read from how the difference of the two `greens` (2, T, blocks, BLOCK^2) changes between frames on flat
+    blocks, since what moves is alike in both.
+    """
+    mean, apart = greens.mean((0, 1)), greens[0] - greens[1]
+    texture = mean.var(1) / noise.variance(mean.mean(1))
+    flat = texture <= np.quantile(texture, 0.25)
+    power = spectra((apart[1:] - apart[0])[(valid[1:] > 0) & flat])
+    coarse, fine = power[:, COARSE].mean(1), power[:, FINE].mean(1)
+    ratios = coarse[fine > 0] / fine[fine > 0]
+    return float(np.median(ratios)) / WHITE_MEDIAN if len(ratios) >= FEWEST_BLOCKS else 1
 
 
 def measured_noise(
@@ -124,8 +147,13 @@ def measured_noise(
         return spatial
     chosen, flow = [frames[i] for i in alike], flow.of(alike)
     found = [gather(chosen, flow, window) for window in probes(frames[0])]
-    values = np.concatenate([blocks(without_slopes(part)) for part in found], 1)
-    valid = np.concatenate([np.tile(blocks(part.valid).min(2), part.nearest.shape[1]) for part in found], 1)
+    by_plane = np.concatenate([blocks(without_slopes(part)) for part in found], 2)
+    shown = np.concatenate([blocks(part.valid)[:, 0].min(2) for part in found], 1)
+    if frames[0].kind == "bayer" and not frames[0].processed:
+        tilt = coarseness(by_plane[:, 1:3].swapaxes(0, 1), shown, spatial)
+        if tilt > LEAST_COARSENESS:  # the networks take noise to be white, and would keep what is coarser as detail
+            return Noise(spatial.shot * tilt, spatial.read * tilt)
+    values, valid = by_plane.reshape(len(alike), -1, BLOCK**2), np.tile(shown, by_plane.shape[1])
     usable = (valid[1:].max(0) > 0) & (values.max((0, 2)) < 0.9 * clip_level)
     if usable.sum() < 16:
         return spatial

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from bursts import analysed, scene, shoot, with_pixels
 
+from burstcli.burst import softened, unpack_cells
 from burstcli.simulation.shoot import BLACK_DN, WHITE_DN, Shoot, shoot_burst
 
 SIZE = (192, 256)
@@ -51,6 +52,19 @@ def test_a_softer_lens_measures_softer_and_heavy_noise_keeps_the_usual_blur():
 
     assert measured(0.35, 1e-4) < 0.45 < 0.6 < measured(0.8, 1e-4)
     assert measured(0.8, 3e-2) == 0.45
+
+
+@pytest.mark.parametrize("smoothing", [0, 0.2, 0.3])
+def test_noise_that_the_camera_smoothed_is_measured_by_what_is_left_of_its_coarse_part(smoothing):
+    rng, sigma_dn = np.random.default_rng(0), 150
+    frames = shoot(size=SIZE, frames=4, light=0.1, shot=1e-9, read=1e-12).as_frames()
+    for index, frame in enumerate(frames):
+        cells = softened(rng.normal(0, sigma_dn, (SIZE[0] // 2, SIZE[1] // 2, 4)).astype("f4"), smoothing, smoothing)
+        frames[index] = with_pixels(frame, frame.pixels + unpack_cells(cells))
+
+    sigma = analysed(frames).noise.variance(0.02) ** 0.5
+
+    assert sigma * (WHITE_DN - BLACK_DN) == pytest.approx(sigma_dn, rel=0.2)
 
 
 @pytest.mark.parametrize("shift_px", [0, 4])
