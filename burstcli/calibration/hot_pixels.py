@@ -30,8 +30,8 @@ SAME_COLOUR = 2 * (np.argwhere(RING) - 1)
 def around(planes: np.ndarray, places: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Counts (N, K) at sensor `places` (N, 2) plus `offsets` (K, 2), mirrored at the frame's edge."""
     last = 2 * np.array(planes.shape[1:3]) - 1
-    y, x = np.moveaxis(last - np.abs(last - np.abs(places[:, None] + offsets)), -1, 0)
-    return planes[0, y // 2, x // 2, 2 * (y % 2) + x % 2].astype(np.float32)
+    y, x = (last[axis] - np.abs(last[axis] - np.abs(places[:, axis, None] + offsets[:, axis])) for axis in (0, 1))
+    return planes[0, y >> 1, x >> 1, 2 * (y & 1) + (x & 1)].astype(np.float32)
 
 
 def beyond_noise(excess: np.ndarray, level: np.ndarray, frames: Sequence[PackedFrame], noise: Noise) -> np.ndarray:
@@ -68,10 +68,12 @@ def find_suspects(frames: Sequence[PackedFrame], noise: Noise) -> np.ndarray:
         highest = cv2.min(*(cv2.dilate(total, half, borderType=cv2.BORDER_REFLECT_101) for half in RING_HALVES))
         lowest = cv2.erode(total, RING)
         nearest = cv2.min(cv2.max(total, lowest), highest)
-        beyond = cv2.absdiff(total, nearest).ravel()
-        found = np.flatnonzero(beyond > least)
-        found = found[beyond[found] > TEXTURE_MARGIN * (highest.ravel()[found] - lowest.ravel()[found])]
-        found = found[beyond_noise(beyond[found], nearest.ravel()[found], frames, noise)]
+        beyond, spread = (
+            cv2.absdiff(total, nearest),
+            cv2.addWeighted(highest, TEXTURE_MARGIN, lowest, -TEXTURE_MARGIN, 0),
+        )
+        found = np.flatnonzero(beyond > spread.clip(least, np.inf, out=spread))
+        found = found[beyond_noise(beyond.ravel()[found], nearest.ravel()[found], frames, noise)]
         row, column, site = np.unravel_index(found, total.shape)
         places = np.stack([2 * row + site // 2, 2 * column + site % 2], 1)
         places = places[(row + start >= top) & (row + start < top + STRIP_ROWS)]

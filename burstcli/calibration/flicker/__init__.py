@@ -21,7 +21,7 @@ from burstcli.parallel import frame_workers, threaded_map
 from burstcli.registration.coarse import enlarging
 from burstcli.registration.sampling import CLIP_MARGIN
 
-WITNESSES = (0, 1, 4, 10, 12, 17)  # the frames that are searched, spaced so that no frame rate gives all one phase
+WITNESSES = (0, 1, 3, 6, 8, 12, 15, 17)  # the frames that are searched, spaced so that no frame rate hides the bands
 DARKEST_BAND = 0.2  # of the mean light; deeper ones hold too little to be lifted
 BAND_CLIPS = 0.8  # of white: where the scene in a bright band would reach this, the band explains a clipped value
 STRIP_ROWS = 16
