@@ -31,8 +31,8 @@ def repeated(image: np.ndarray, megapixels: int) -> np.ndarray:
     return np.tile(image[BORDER:-BORDER, BORDER:-BORDER], (*REPEATS[megapixels], 1)[: image.ndim])
 
 
-def write_frames(folder: Path, burst: ShotBurst, megapixels: int = 1, prefix: str = "") -> None:
-    """DNGs, or JPEGs for a full-colour burst."""
+def write_frames(folder: Path, burst: ShotBurst, megapixels: int = 1, prefix: str = "", flicker: float = 0) -> None:
+    """DNGs, with bands of depth `flicker`; or JPEGs for a full-colour burst."""
     folder.mkdir(exist_ok=True)
     for index, frame in enumerate(burst.as_frames()):
         path = folder / f"{prefix}{index:03}"
@@ -41,6 +41,9 @@ def write_frames(folder: Path, burst: ShotBurst, megapixels: int = 1, prefix: st
             cv2.imwrite(f"{path}.jpg", repeated(coded[..., ::-1], megapixels))
         else:
             pixels = repeated(frame.pixels, megapixels)
+            if flicker:
+                wave = flicker * np.sin(np.linspace(0, 40, len(pixels), dtype=np.float32)[:, None] + 2.4 * index)
+                pixels = (pixels + (pixels - np.float32(BLACK_DN)) * wave).round().clip(0, WHITE_DN)
             write_mosaic_dng(path.with_suffix(".dng"), pixels, frame.layout, BLACK_DN, WHITE_DN, CAMERA, 0.01)
 
 
