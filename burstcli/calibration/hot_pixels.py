@@ -47,10 +47,9 @@ def outliers(total: np.ndarray, places: np.ndarray, frames: Sequence[PackedFrame
     lowest, *_, second, highest = np.sort(around(total, places, SAME_COLOUR)).T
     nearest, light = value.clip(lowest, highest), second - len(frames) * frames[0].black_dn.mean()
     single, double = np.abs(value - nearest), np.minimum(value, highest) - second
-    flags = beyond_noise(single, nearest, frames, noise) & (single > TEXTURE_MARGIN * (highest - lowest))
-    return flags | beyond_noise(double, second, frames, noise) & (
-        double > TEXTURE_MARGIN * np.maximum(second - lowest, light)
-    )
+    alone = beyond_noise(single, nearest, frames, noise) & (single > TEXTURE_MARGIN * (highest - lowest))
+    spread = np.maximum(second - lowest, light)  # texture often has two alike, so these must be far brighter
+    return alone | beyond_noise(double, second, frames, noise) & (double > TEXTURE_MARGIN * spread)
 
 
 def find_suspects(frames: Sequence[PackedFrame], noise: Noise) -> np.ndarray:
@@ -68,10 +67,8 @@ def find_suspects(frames: Sequence[PackedFrame], noise: Noise) -> np.ndarray:
         highest = cv2.min(*(cv2.dilate(total, half, borderType=cv2.BORDER_REFLECT_101) for half in RING_HALVES))
         lowest = cv2.erode(total, RING)
         nearest = cv2.min(cv2.max(total, lowest), highest)
-        beyond, spread = (
-            cv2.absdiff(total, nearest),
-            cv2.addWeighted(highest, TEXTURE_MARGIN, lowest, -TEXTURE_MARGIN, 0),
-        )
+        beyond = cv2.absdiff(total, nearest)
+        spread = cv2.addWeighted(highest, TEXTURE_MARGIN, lowest, -TEXTURE_MARGIN, 0)
         found = np.flatnonzero(beyond > spread.clip(least, np.inf, out=spread))
         found = found[beyond_noise(beyond.ravel()[found], nearest.ravel()[found], frames, noise)]
         row, column, site = np.unravel_index(found, total.shape)

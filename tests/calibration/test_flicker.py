@@ -81,9 +81,11 @@ def test_each_exposure_of_a_bracket_has_its_own_depth():
     assert psnr(merged(banded), merged(short + long)) > 58
 
 
-def test_a_stray_frame_does_not_hide_the_bands():
+@pytest.mark.parametrize("damaged", [False, True])
+def test_a_stray_frame_does_not_hide_the_bands(damaged):
     frames = lit(steady(frames=8), lambda phase: 1 + 0.25 * wave(phase))
-    frames[2] = replace(shoot(7, SIZE, frames=1).as_frames()[0], name="stray")
+    pixels = frames[2].pixels * (ROWS < 186) if damaged else shoot(7, SIZE, frames=1).as_frames()[0].pixels
+    frames[2] = with_pixels(frames[2], pixels, name="stray")
 
     found = analysed(frames)
 

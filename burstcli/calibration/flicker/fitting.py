@@ -75,10 +75,8 @@ def fit_bands(views: Sequence[View], frequency: float) -> Bands:
     light, known = np.array([view.light for view in views]), np.array([view.known for view in views])
     _, height, width, _ = light.shape
     count = known.sum(0, np.float32).clip(min=1)
-    # A thumbnail's row is a mean, which weakens fine bands.
-    bases = np.array([view.sinusoids(np.arange(height), frequencies) for view in views]) * np.sinc(frequencies).repeat(
-        2
-    )
+    bases = np.array([view.sinusoids(np.arange(height), frequencies) for view in views])
+    bases *= np.sinc(frequencies).repeat(2)  # a thumbnail's row is a mean, which weakens fine bands
     waves, gains, share = np.zeros_like(light), np.ones_like(light[:, :1, :1]), np.ones_like(light[0])
 
     def unlit() -> tuple[np.ndarray, np.ndarray]:
