@@ -135,8 +135,8 @@ def announce_tiles(engine: Engine, frames: Sequence[PackedFrame], scale: int, op
     _, height, width, _ = frames[0].planes.shape
     whole = Window(0, 0, width, height).on_grid(GRID)
     side = choose_side(engine, len(frames), Window(0, 0, *frames[0].size[::-1]), options)
-    width, height = common_size(whole, side, FOOTPRINTS[engine.description.architecture])
-    engine.expect(len(frames), min(height, whole.height), min(width, whole.width), scale)
+    tile = Window(0, 0, 0, 0).widened(*common_size(whole, side, FOOTPRINTS[engine.description.architecture]), whole)
+    engine.expect(len(frames), tile.height, tile.width, scale)
 
 
 def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -> Merger:

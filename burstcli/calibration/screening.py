@@ -72,7 +72,8 @@ def blank_rows(frame: PackedFrame) -> int:
 def cut_short(frames: Sequence[PackedFrame], members: Iterable[int]) -> list[int]:
     """An interrupted copy can leave a file of full length that ends in zeros. What all frames have is padding."""
     blank = {index: blank_rows(frames[index]) for index in members}
-    return [index for index, rows in blank.items() if rows > min(blank.values())]
+    padding = min(blank.values(), default=0)
+    return [index for index, rows in blank.items() if rows > padding]
 
 
 def unusable(frames: Sequence[PackedFrame], surveys: Sequence[Survey], wanted: int | None) -> dict[int, str]:

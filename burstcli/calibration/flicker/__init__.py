@@ -25,8 +25,7 @@ def remove_bands(surveys: Sequence[Survey], clip_level: float) -> bool:
     start = max(0, len(surveys) - 1 - WITNESSES[-1]) // 2
     witnesses = dict.fromkeys(surveys[start + round(place * spacing)] for place in WITNESSES)
     frequency = find_frequency(overlay(list(witnesses), anchor))
-    views = overlay(surveys, anchor) if frequency else []
-    if frequency is None or len(views) < LEAST_FRAMES:
+    if frequency is None or len(views := overlay(surveys, anchor)) < LEAST_FRAMES:
         return False
     bands = fit_bands(views, frequency)
     list(threaded_map(lambda n: even_out(views[n], bands, n, clip_level), range(len(views)), frame_workers()))

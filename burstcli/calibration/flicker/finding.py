@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from burstcli.calibration.flicker.views import View, along_rows, sinusoids
+from burstcli.calibration.flicker.views import View, sinusoids
 
 LEAST_FRAMES, FEWEST_ROWS = 4, 16
 COLUMNS = 8  # into which half a row is averaged, against noise and imperfect registration
@@ -64,7 +64,7 @@ def frequency_within(views: Sequence[View], part: slice) -> float | None:
     along, across = np.linalg.svd(amplitudes, compute_uv=False)
     if not (plain and periodic and across > LEAST_ROUNDNESS * along):
         return None
-    texture = np.array([view.to_scene(along_rows(view.survey))[:, part] * known for view in views])[:, rows]
+    texture = np.array([view.texture[:, part] * known for view in views])[:, rows]
     lowest, highest = CONTRAST_CHANGES
     return frequency if lowest < contrast_change(texture, waves) < highest else None
 

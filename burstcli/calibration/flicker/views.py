@@ -37,6 +37,11 @@ class View:
         """(h, w, 3) over the scene; 0 where it is not known."""
         return self.to_scene(self.survey.colours) * self.known
 
+    @cached_property
+    def texture(self) -> np.ndarray:
+        """(h, w) `along_rows`, over the scene."""
+        return self.to_scene(along_rows(self.survey))
+
     def sinusoids(self, rows: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
         """At the thumbnail's `rows`, with their phases counted in the scene, so that all frames' compare."""
         height, width = self.survey.burnt.shape
