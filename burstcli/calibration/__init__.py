@@ -9,6 +9,7 @@ from burstcli.burst import PackedFrame
 from burstcli.calibration.flicker import remove_flicker
 from burstcli.calibration.hot_pixels import repair_hot_pixels
 from burstcli.calibration.levels import clipped_at_black, find_clip_level, rough_brightness
+from burstcli.calibration.lines import repair_lines
 from burstcli.calibration.noise import Noise, spatial_noise
 from burstcli.calibration.response import straighten
 from burstcli.calibration.screening import Verdict, screen_frames
@@ -57,7 +58,8 @@ def calibrate(frames: Sequence[PackedFrame], options: Options, most_frames: int 
 
     typical = sorted(frames, key=rough_brightness)[len(frames) // 2]
     clipped, noise = measure(typical)
-    repaired = 0 if options.keep_hot_pixels else repair_hot_pixels(frames, noise)
+    repairing = not (options.keep_hot_pixels or typical.processed or typical.kind == "rgb")  # demosaicing hides defects
+    repaired = repair_lines(frames, typical, noise) + repair_hot_pixels(frames, noise) if repairing else 0
     surveys = survey_all()
     flickered = options.screen_frames and remove_flicker(surveys, clip_level)
     if flickered:

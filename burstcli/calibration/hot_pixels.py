@@ -16,6 +16,7 @@ from burstcli.parallel import threaded_map
 
 MOST_FRAMES = 8
 STRIP_ROWS = 64
+BATCH = 20_000  # suspects that are judged at once, which bounds the memory
 OUTLIER_SIGMAS = 4.0  # beyond the eight neighbours of the same colour, but for a hot one
 TEXTURE_MARGIN = 1.5  # times the spread of those neighbours
 STAR_SPILL = 0.05  # share of a point's light that a sharp lens still puts on each adjacent pixel
@@ -32,6 +33,11 @@ def around(planes: np.ndarray, places: np.ndarray, offsets: np.ndarray) -> np.nd
     last = 2 * np.array(planes.shape[1:3]) - 1
     y, x = (last[axis] - np.abs(last[axis] - np.abs(places[:, axis, None] + offsets[:, axis])) for axis in (0, 1))
     return planes[0, y >> 1, x >> 1, 2 * (y & 1) + (x & 1)].astype(np.float32)
+
+
+def put(planes: np.ndarray, places: np.ndarray, counts: np.ndarray) -> None:
+    y, x = places.T
+    planes[0, y >> 1, x >> 1, 2 * (y & 1) + (x & 1)] = counts
 
 
 def beyond_noise(excess: np.ndarray, level: np.ndarray, frames: Sequence[PackedFrame], noise: Noise) -> np.ndarray:
@@ -79,8 +85,8 @@ def find_suspects(frames: Sequence[PackedFrame], noise: Noise) -> np.ndarray:
     return np.concatenate(list(threaded_map(search, range(0, height, STRIP_ROWS))))
 
 
-def defects(frames: Sequence[PackedFrame], places: np.ndarray, noise: Noise) -> np.ndarray:
-    """Those of `places` that the scene cannot explain."""
+def judge(frames: Sequence[PackedFrame], places: np.ndarray, noise: Noise) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Flags for the `places` that are defects by themselves, and that would be with a partner; and the partners."""
     first = frames[0]
     spots = np.concatenate([[[0, 0]], ADJACENT])
     offsets = np.concatenate([spots, (spots[:, None] + SAME_COLOUR).reshape(-1, 2)])
@@ -95,23 +101,23 @@ def defects(frames: Sequence[PackedFrame], places: np.ndarray, noise: Noise) -> 
     spills = excess[:, 1:] * np.sign(own)[:, None]
     alone = spills.mean(1) < np.maximum(STAR_SPILL * np.abs(own), sigma)
     suspect = steady & (np.abs(own) > LEAST_CONTRAST * level[:, 0])
+    halves = np.sort(spills)[:, :3].mean(1) + sigma < PAIR_SPILL * own
+    return suspect & alone, suspect & halves, places + ADJACENT[spills.argmax(1)]
 
-    halves = suspect & (np.sort(spills)[:, :3].mean(1) + sigma < PAIR_SPILL * own)
-    partners = places + ADJACENT[spills.argmax(1)]
-    paired = halves & np.isin(partners @ (1 << 20, 1), places[halves] @ (1 << 20, 1))
-    return places[suspect & alone | paired]
+
+def defects(frames: Sequence[PackedFrame], places: np.ndarray, noise: Noise) -> np.ndarray:
+    """Those of `places` that the scene cannot explain."""
+    batches = np.split(places, range(BATCH, len(places), BATCH))
+    single, halves, partners = map(np.concatenate, zip(*(judge(frames, part, noise) for part in batches), strict=True))
+    return places[single | halves & np.isin(partners @ (1 << 20, 1), places[halves] @ (1 << 20, 1))]
 
 
 def repair_hot_pixels(frames: Sequence[PackedFrame], noise: Noise) -> int:
-    """In place. Returns how many pixels were repaired. Demosaiced frames have none that could be told apart."""
-    if frames[0].processed or frames[0].kind == "rgb":
-        return 0
+    """In place. Returns how many pixels were repaired."""
     witnesses = frames[:: -(-len(frames) // MOST_FRAMES)]
     suspects = find_suspects(witnesses, noise)
-    batches = np.split(suspects, range(20_000, len(suspects), 20_000))
-    places = np.concatenate([defects(witnesses, batch, noise) for batch in batches]) if len(suspects) else suspects
-    y, x = places.T
+    places = defects(witnesses, suspects, noise) if len(suspects) else suspects
     for frame in frames if len(places) else ():
         planes = frame.planes
-        planes[0, y // 2, x // 2, 2 * (y % 2) + x % 2] = np.median(around(planes, places, SAME_COLOUR), 1)
+        put(planes, places, np.median(around(planes, places, SAME_COLOUR), 1))
     return len(places)
