@@ -5,8 +5,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 
 from burstcli import Camera
+from burstcli.simulation.colour import blend_cameras
 from burstcli.simulation.drawn import draw_scene
 from burstcli.simulation.shoot import BLACK_DN, WHITE_DN, Shoot, ShotBurst, shoot_burst
 from burstcli.writing import write_mosaic_dng
@@ -14,13 +16,16 @@ from burstcli.writing import write_mosaic_dng
 SIDE, BORDER = 1000, 32
 REPEATS = {1: (1, 1), 12: (3, 4), 48: (6, 8)}  # by megapixels
 LIGHT = 0.8
-CAMERA = Camera("bipnet", "Benchmark")
+TO_CAMERA = blend_cameras(torch.ones(1, 4))[0].numpy()
+CAMERA = Camera("bipnet", "Benchmark", (2.0, 1.0, 1.6), np.linalg.inv(TO_CAMERA))  # without colours, no polisher runs
 
 
 def shoot(frames: int, layout: str = "RGGB", seed: int = 0, side: int = SIDE, smear_px: float = 0) -> ShotBurst:
     """Indoor noise, and handheld shifts without roll, which would break the repetition."""
     drawings = [draw_scene(4 * seed + index, side // 2) for index in range(4)]
     scene = (np.vstack([np.hstack(drawings[:2]), np.hstack(drawings[2:])]) / 255) ** 2.2
+    if layout != "rgb":
+        scene = cv2.transform(scene, np.linalg.inv(CAMERA.sensor_to_srgb))
     wrapped = np.pad(scene, ((BORDER, BORDER), (BORDER, BORDER), (0, 0)), "wrap")
     how = Shoot(frames, shift_px=20, roll_deg=0, shot=4e-3, read=5e-5, light=LIGHT, layout=layout, seed=seed)
     smears = np.random.default_rng(seed).normal(0, smear_px, (frames - 1, 2))
@@ -50,5 +55,6 @@ def write_frames(folder: Path, burst: ShotBurst, megapixels: int = 1, prefix: st
 def psnr(linear: np.ndarray, burst: ShotBurst) -> float:
     """After gamma 1/2.2, over the first megapixel less its border."""
     inner = np.s_[BORDER : SIDE - BORDER, BORDER : SIDE - BORDER]
-    ours, truth = ((x[inner] / LIGHT).clip(0, 1) ** (1 / 2.2) for x in (linear, repeated(burst.truth, 1)))
+    truth = cv2.transform(repeated(burst.truth, 1), CAMERA.sensor_to_srgb)
+    ours, truth = ((x[inner] / LIGHT).clip(0, 1) ** (1 / 2.2) for x in (linear, truth))
     return float(-10 * np.log10(np.mean((ours - truth) ** 2)))
