@@ -3,7 +3,6 @@
 import ctypes
 import os
 import platform
-import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -18,7 +17,6 @@ import rawpy
 from burstcli.errors import BipnetError
 
 XTRANS_TILE_PX = 512  # LibRaw's X-Trans method refuses pictures smaller than its tile
-PHASE_ONE_MARK = re.compile(rb"IIII.waR|MMMMRaw", re.DOTALL)
 
 _lock = threading.Lock()
 _saved_streams: list[int | None] = []
@@ -92,11 +90,6 @@ def demosaic_xtrans(raw: Any) -> np.ndarray:
     # For X-Trans, PPG selects Markesteijn's method in one pass.
     method = rawpy.DemosaicAlgorithm.LINEAR if small else rawpy.DemosaicAlgorithm.PPG
     return _in_counts(raw, method, user_black=0, user_cblack=[0, 0, 0, 0])
-
-
-def is_phase_one(head: bytes) -> bool:
-    """By the start of a file. Leaf's and Mamiya's later backs write the same format."""
-    return bool(PHASE_ONE_MARK.search(head[:40]))
 
 
 def corrected_mosaic(raw: Any) -> np.ndarray:

@@ -17,6 +17,7 @@ from burstcli.reading.header import Header, check_size
 from burstcli.reading.jpeg_file import open_jpeg
 from burstcli.reading.metadata import Metadata, load_exif
 from burstcli.reading.native_colour import as_shown, with_colours
+from burstcli.reading.signatures import is_cr3, is_orf, is_phase_one, is_rw2
 from burstcli.reading.truncation import check_whole
 from burstcli.reading.withheld import withheld_stops
 from burstcli.scene import Window
@@ -91,7 +92,7 @@ def _decode(path: Path, head: bytes, raw: Any, metadata: Metadata) -> Frame:
         pattern = np.array(list(raw.color_desc.decode()))[sites]
         blacks, white, camera = np.array(raw.black_level_per_channel), _white(raw), with_colours(plain, raw)
         if layout := mosaics.bayer_layout(pattern):
-            if libraw.is_phase_one(head):
+            if is_phase_one(head):
                 visible, blacks = libraw.corrected_mosaic(raw), 0 * blacks
             pixels, black = visible[crop.slices], blacks[sites[:2, :2]]
         elif mosaics.is_xtrans(pattern):
@@ -131,9 +132,9 @@ def _head(path: Path) -> bytes:
 
 
 def container_metadata(path: Path, head: bytes) -> Metadata:
-    if head[4:12] == b"ftypcrx ":  # CR3 keeps each directory as a TIFF stream in a box of its own.
+    if is_cr3(head):  # CR3 keeps each directory as a TIFF stream in a box of its own.
         return Metadata.from_tags(*(load_exif(head.partition(box)[2]) for box in (b"CMT1", b"CMT2", b"CMT4")))
-    if head.startswith((b"IIRO", b"IIRS", b"IIU\0")):  # Olympus and Panasonic: TIFF under another signature
+    if is_orf(head) or is_rw2(head):  # Olympus and Panasonic: TIFF under another signature
         return Metadata.from_bytes(b"II*\0" + head[4:])
     return Metadata.from_tiff(path)
 

@@ -12,6 +12,7 @@ import tifffile
 
 from burstcli.errors import BipnetError
 from burstcli.reading.dng_file import CFA, directories
+from burstcli.reading.signatures import is_raf, is_rw2
 from burstcli.reading.tiff import data_end
 
 RAF_PICTURE_SPAN = struct.Struct(">100x2I")  # offset and length
@@ -29,10 +30,10 @@ def check_whole(path: Path, head: bytes, pixels: int) -> None:
 
 
 def _picture_end(path: Path, head: bytes, pixels: int) -> int:
-    if head.startswith(b"FUJIFILM"):
+    if is_raf(head):
         return sum(RAF_PICTURE_SPAN.unpack_from(head))
     with tifffile.TiffFile(path) as tiff:
-        if head.startswith(b"IIU\0"):  # Panasonic's stated byte count is not that of the packed data.
+        if is_rw2(head):  # Panasonic's stated byte count is not that of the packed data.
             value = tiff.pages.first.tags.valueof
             return value(RW2_OFFSET) + 16 * pixels // RW2_PIXELS_IN_16_BYTES[value(RW2_FORMAT), value(RW2_BITS)]
         return max(data_end(page) for page in directories(tiff) if page.photometric == CFA)

@@ -13,6 +13,7 @@ from PIL.ExifTags import IFD
 from PIL.ExifTags import Base as Tag
 
 from burstcli.reading.metadata import load_exif
+from burstcli.reading.signatures import is_cr2, is_cr3, is_raf
 
 MOST_STOPS = 4
 RAF_EXPOSURE_BIAS = 0x9650
@@ -27,9 +28,9 @@ def whole_stops(stops: float) -> float:
 def withheld_stops(path: Path, head: bytes) -> float:
     """`head` is the start of the file. 0 for other makers."""
     with path.open("rb") as file, suppress(Exception):  # An odd note is no reason to refuse a picture.
-        if head.startswith(b"FUJIFILM"):
+        if is_raf(head):
             return whole_stops(-_raf_bias(file))
-        if head[4:12] == b"ftypcrx " or head[8:10] == b"CR":
+        if is_cr3(head) or is_cr2(head):
             return float(load_exif(_canon_notes(head))[CANON_LIGHTING][HIGHLIGHT_PRIORITY] in (1, 2))
     return 0.0
 
