@@ -84,7 +84,9 @@ def stages(folder: Path, output: Path, quality: str, burst: ShotBurst) -> str:
 
 def in_memory(burst: ShotBurst, megapixels: int, quality: str) -> float:
     """Seconds for `sr` x2 from decoded frames to a developed picture, once a first run has loaded the network."""
-    frames = [replace(frame, pixels=bursts.repeated(frame.pixels, megapixels)) for frame in burst.as_frames(bursts.CAMERA)]
+    frames = [
+        replace(frame, pixels=bursts.repeated(frame.pixels, megapixels)) for frame in burst.as_frames(bursts.CAMERA)
+    ]
     return timeit.repeat(lambda: merge_frames("sr", frames, Options(quality=quality)), number=1, repeat=2)[1]
 
 

@@ -60,7 +60,7 @@ def test_a_run_begun_before_its_network_gained_a_stage_resumes(tmp_path, archite
 def test_polishing_begun_without_an_equaliser_resumes_without_one(tmp_path, monkeypatch):
     options = tiny_run(tmp_path, weights="bayer", recipe="polish", steps=1, config={}, device="cpu")
     with monkeypatch.context() as earlier:
-        earlier.setattr(start, "for_polishing", lambda *given, equalised, add=start.for_polishing: add(*given, False))
+        earlier.setattr(start, "wanted_config", lambda *_: {"polish_widths": (24, 32, 48)})
         begun = train(options)
     resumed = train(replace(options, resume=True))
     assert resumed.history == begun.history

@@ -44,35 +44,29 @@ def new_network(options: TrainingOptions) -> Network:
     return seeded_network(architecture, {**config, **options.config}, options.seed)
 
 
-def frozen_but(stage: str, network: Network, config: Mapping[str, Any], seed: int) -> Network:
-    """The network as `config` has it, in which only `stage` learns. That stage is new unless the network has it."""
-    grown = seeded_network(describe(network).architecture, config, seed)
-    grown.load_state_dict(network.state_dict(), strict=False)
-    grown.requires_grad_(False).get_submodule(stage).requires_grad_(True)
-    return grown
+def reconfigured(network: Network, config: Mapping[str, Any], seed: int) -> Network:
+    """The network as `config` has it. Layers that it lacked, or whose size changes, are new."""
+    changed = seeded_network(describe(network).architecture, config, seed)
+    shapes = {name: tensor.shape for name, tensor in changed.state_dict().items()}
+    kept = {name: tensor for name, tensor in network.state_dict().items() if tensor.shape == shapes.get(name)}
+    changed.load_state_dict(kept, strict=False)
+    return changed
 
 
-def for_polishing(network: Network, options: TrainingOptions, equalised: bool) -> Network:
-    if options.weights is None or not isinstance(network, CompactBIPNet):
-        raise BipnetError("--recipe polish needs --weights of a trained compact network")
-    config = asdict(PolishedConfig(**asdict(network.config))) | {"equalised": equalised}
-    return frozen_but("polish", network, config, options.seed)
-
-
-def for_enlarging(network: Network, options: TrainingOptions) -> Network:
-    if options.weights is None or options.task != "sr" or not isinstance(network, FastBIPNet):
-        raise BipnetError("--recipe enlarge needs --task sr, and --weights of a trained fast network")
-    return frozen_but("enlarge", network, {"up_width": ENLARGER_WIDTH} | stated_config(network), options.seed)
-
-
-def for_rgb(network: LeanBIPNet, seed: int) -> Network:
-    """A Bayer network's layers, but for those whose size depends on the kind of frame."""
-    grown = seeded_network("lean", asdict(network.config) | RGB_FUSION, seed)
-    shapes = {name: tensor.shape for name, tensor in grown.state_dict().items()}
-    grown.load_state_dict(
-        {name: t for name, t in network.state_dict().items() if t.shape == shapes[name]}, strict=False
-    )
-    return grown
+def wanted_config(network: Network, options: TrainingOptions) -> dict[str, Any]:
+    """The network's own, with any stage that the recipe trains, or with RGB input."""
+    config = stated_config(network)
+    if options.recipe == "polish":
+        if options.weights is None or not isinstance(network, CompactBIPNet):
+            raise BipnetError("--recipe polish needs --weights of a trained compact network")
+        return asdict(PolishedConfig(**config)) | {"equalised": True}
+    if options.recipe == "enlarge":
+        if options.weights is None or options.task != "sr" or not isinstance(network, FastBIPNet):
+            raise BipnetError("--recipe enlarge needs --task sr, and --weights of a trained fast network")
+        return {"up_width": ENLARGER_WIDTH} | config
+    if options.rgb and isinstance(network, LeanBIPNet) and network.config.planes == 4:
+        return config | RGB_FUSION
+    return config
 
 
 def starting_network(options: TrainingOptions) -> Network:
@@ -86,16 +80,12 @@ def starting_network(options: TrainingOptions) -> Network:
         network = load_weights(BUNDLED / f"{bundled[options.weights]}.safetensors").network
     else:
         network = load_weights(options.weights).network
-    if options.rgb and isinstance(network, LeanBIPNet) and network.config.planes == 4:
-        network = for_rgb(network, options.seed)
-    config = stated_config(network)
-    if begun and (unknown := (LATER_FIELDS & config.keys()) - begun.keys()):
-        earlier = {name: value for name, value in config.items() if name not in unknown}
-        network = build_network(describe(network).architecture, earlier)
-    if options.recipe == "polish":
-        network = for_polishing(network, options, equalised=not begun or "equalised" in begun)
-    elif options.recipe == "enlarge":
-        network = for_enlarging(network, options)
+    unknown = LATER_FIELDS - begun.keys() if begun else ()
+    config = {name: value for name, value in wanted_config(network, options).items() if name not in unknown}
+    if config != stated_config(network):
+        network = reconfigured(network, config, options.seed)
+    if options.recipe in ("polish", "enlarge"):  # only the stage of that name learns
+        network.requires_grad_(False).get_submodule(options.recipe).requires_grad_(True)
 
     description = describe(network)
     subject = f"{options.weights}: this network" if options.weights else f"the {description.architecture} network"

@@ -5,7 +5,7 @@ from registered_bursts import NOISE, camera, noisy_burst
 from burstcli.models import layers
 from burstcli.models.floor import stated_colours
 from burstcli.models.lean.network import USUAL_GAIN, white_balance
-from burstcli.training.start import for_rgb, seeded_network
+from burstcli.training.start import RGB_FUSION, reconfigured, seeded_network
 from burstcli.weights import load_weights, oldest_format, save_weights
 
 TO_SRGB = (1.3 * torch.eye(3) - 0.1) * torch.tensor([2.0, 1.0, 1.5])
@@ -46,7 +46,7 @@ def test_white_balance_comes_from_the_matrix_or_is_a_usual_sensors():
 
 def test_an_rgb_network_starts_from_a_bayer_ones_layers():
     bayer = network()
-    rgb = for_rgb(bayer, seed=1)
+    rgb = reconfigured(bayer, vars(bayer.config) | RGB_FUSION, seed=1)
     assert rgb.config.planes == 12
     assert torch.equal(rgb.encode[0].first.weight, bayer.encode[0].first.weight)
 
