@@ -32,12 +32,24 @@ def shoot(frames: int, layout: str = "RGGB", seed: int = 0, side: int = SIDE, sm
     return shoot_burst(wrapped, replace(how, smears=((0, 0), *smears.tolist())))
 
 
+def fringed(mosaic: np.ndarray, widest_px: float) -> np.ndarray:
+    """RGGB with red drawn larger than green, and blue half as much smaller."""
+    mosaic = mosaic.copy()
+    for plane, share in ((mosaic[0::2, 0::2], 1), (mosaic[1::2, 1::2], -0.5)):
+        size = plane.shape[::-1]
+        zoom = cv2.getRotationMatrix2D(np.divide(size, 2), 0, 1 + share * widest_px / np.hypot(*size))
+        plane[:] = cv2.warpAffine(plane, zoom, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    return mosaic
+
+
 def repeated(image: np.ndarray, megapixels: int) -> np.ndarray:
     return np.tile(image[BORDER:-BORDER, BORDER:-BORDER], (*REPEATS[megapixels], 1)[: image.ndim])
 
 
-def write_frames(folder: Path, burst: ShotBurst, megapixels: int = 1, prefix: str = "", flicker: float = 0) -> None:
-    """DNGs, with bands of depth `flicker`; or JPEGs for a full-colour burst."""
+def write_frames(
+    folder: Path, burst: ShotBurst, megapixels: int = 1, prefix: str = "", flicker: float = 0, fringes_px: float = 0
+) -> None:
+    """DNGs, with bands of depth `flicker` and colour fringes; or JPEGs for a full-colour burst."""
     folder.mkdir(exist_ok=True)
     for index, frame in enumerate(burst.as_frames()):
         path = folder / f"{prefix}{index:03}"
@@ -46,6 +58,8 @@ def write_frames(folder: Path, burst: ShotBurst, megapixels: int = 1, prefix: st
             cv2.imwrite(f"{path}.jpg", repeated(coded[..., ::-1], megapixels))
         else:
             pixels = repeated(frame.pixels, megapixels)
+            if fringes_px:
+                pixels = fringed(pixels, fringes_px)
             if flicker:
                 wave = flicker * np.sin(np.linspace(0, 40, len(pixels), dtype=np.float32)[:, None] + 2.4 * index)
                 pixels = (pixels + (pixels - np.float32(BLACK_DN)) * wave).round().clip(0, WHITE_DN)

@@ -108,6 +108,8 @@ def features(folder: Path, scratch: Path, megapixels: int, frames: int) -> Itera
     yield "denoise, shaken frames", ["denoise", scratch / "shaken", "-o", scratch / "a.png"]
     bursts.write_frames(scratch / "flicker", bursts.shoot(frames), megapixels, flicker=0.2)
     yield "denoise, flickering light", ["denoise", scratch / "flicker", "-o", scratch / "a.png"]
+    bursts.write_frames(scratch / "fringes", bursts.shoot(frames), megapixels, fringes_px=1.5)
+    yield "denoise, colour fringes", ["denoise", scratch / "fringes", "-o", scratch / "a.png"]
     bursts.write_frames(scratch / "jpeg", bursts.shoot(frames, "rgb"), megapixels)
     yield "denoise, JPEG burst", ["denoise", scratch / "jpeg", "-o", scratch / "a.png"]
 

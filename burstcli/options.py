@@ -26,6 +26,7 @@ class Options:
     black: float | None = None  # in counts
     white: float | None = None
     keep_hot_pixels: bool = False
+    keep_fringes: bool = False
 
     ev: float = 0.0
     wb: Literal["camera", "auto"] | tuple[float, float, float] = "camera"

@@ -9,6 +9,7 @@ import numpy as np
 from burstcli.burst import PackedFrame
 from burstcli.calibration import Calibration, calibrate
 from burstcli.calibration.blur import measure_blur
+from burstcli.calibration.fringes import Fringes, measure_fringes, remove_fringes
 from burstcli.calibration.horizon import find_sky
 from burstcli.calibration.noise import Noise, believed, measured_noise, noise_by_frame
 from burstcli.calibration.shake import measure_shake
@@ -29,6 +30,7 @@ from burstcli.models.description import Description
 from burstcli.models.traits import BLUR_RANGE_PX, camera_traits
 from burstcli.options import Options, Task
 from burstcli.progress import Progress
+from burstcli.reading.opcodes import with_green_warps
 from burstcli.registration.coarse import rescale
 from burstcli.registration.flow import Flow, register
 from burstcli.registration.sampling import ceiling
@@ -48,6 +50,8 @@ class Analysis:
     flow: Flow
     noise: Noise
     blur_px: float
+    fringes: Fringes | None
+    region: Window  # of the packed frame, that `frames` hold
     window: Window  # of the sensor
     wanted: Window  # the same, within `frames`
     overview: np.ndarray  # block means of the whole reference
@@ -117,8 +121,9 @@ def analyse(frames: Sequence[PackedFrame], options: Options, most_frames: int | 
         measured = measured_noise(used, flow, noise, clip_level, calibration.clipped)
         noise = believed(reference.noise, measured, float(overview.mean()))
     blur_px = options.blur_px or measure_blur(reference, noise, clip_level)
-    report = describe_burst(frames, calibration, noise, blur_px)
-    return Analysis(calibration, used, flow, noise, blur_px, window, wanted, overview, report)
+    fringes = None if options.keep_fringes else measure_fringes(reference, clip_level)
+    report = describe_burst(frames, calibration, noise, blur_px, fringes.widest_px if fringes else 0.0)
+    return Analysis(calibration, used, flow, noise, blur_px, fringes, region, window, wanted, overview, report)
 
 
 def make_steadying(found: Analysis, noises: np.ndarray, blur_px: float) -> Steadying | None:
@@ -175,7 +180,7 @@ def make_scene(found: Analysis, scale: int, finished: bool) -> Scene:
     reference, stops = found.frames[0], np.log2([frame.gain[1] for frame in found.frames])
     bracket_ev = max(0.0, float(np.median(stops))) if np.ptp(stops) > 0.5 else 0.0
     return Scene(
-        camera=reference.camera,
+        camera=with_green_warps(reference.camera) if found.fringes else reference.camera,
         frame_size=reference.size,
         window=found.window,
         scale=scale,
@@ -194,5 +199,7 @@ def plan_merge(frames: Sequence[PackedFrame], task: Task | None, options: Option
     if not options.crop:
         announce_tiles(engine, frames, scale, options)
     found = analyse(frames, options, engine.description.frames, progress)
+    if found.fringes:
+        remove_fringes(found.calibration.frames, found.fringes, found.region, found.noise, found.calibration.clip_level)
     scene = make_scene(found, scale, finished=engine.description.output == "srgb")
     return Merge(scene, found.report, make_merger(found, engine, scale, options), found.wanted)

@@ -34,6 +34,7 @@ class BurstReport:
     blur_px: float
     repaired_pixels: int
     advice: list[str]
+    fringes_px: float = 0.0  # the furthest that red or blue lay off green
 
     @property
     def frames_used(self) -> int:
@@ -93,7 +94,7 @@ def advise(reports: Sequence[FrameReport], calibration: Calibration) -> list[str
 
 
 def describe_burst(
-    frames: Sequence[PackedFrame], calibration: Calibration, noise: Noise, blur_px: float
+    frames: Sequence[PackedFrame], calibration: Calibration, noise: Noise, blur_px: float, fringes_px: float
 ) -> BurstReport:
     reference, reports = calibration.frames[0], frame_reports(frames, calibration)
     make, model = reference.camera.make, reference.camera.model
@@ -108,4 +109,5 @@ def describe_burst(
         blur_px=round(blur_px, 2),
         repaired_pixels=calibration.repaired_pixels,
         advice=advise(reports, calibration),
+        fringes_px=round(fringes_px, 2),
     )

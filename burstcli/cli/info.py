@@ -29,7 +29,8 @@ def show_burst(burst: BurstReport) -> None:
     grey_db = 20 * math.log10(0.18 / math.sqrt(0.18 * burst.noise_shot + burst.noise_read))
     show(f"  Camera: {burst.camera or 'not stated'}, {burst.width} x {burst.height} pixels")
     show(f"  Noise: shot {burst.noise_shot:.2g}, read {burst.noise_read:.2g} ({grey_db:.0f} dB under mid grey)")
-    show(f"  Lens blur: {burst.blur_px} px; hot or dead pixels: {burst.repaired_pixels}")
+    show(f"  Lens blur: {burst.blur_px} px; colour fringes: {burst.fringes_px} px")
+    show(f"  Hot or dead pixels: {burst.repaired_pixels}")
     rows = [["Frame", "Exposure (EV)", "Sharpness", "Shift (px)", "Roll (deg)", "Used"]]
     rows += [frame_row(frame, burst.reference) for frame in burst.frames]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

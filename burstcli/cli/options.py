@@ -26,6 +26,7 @@ DECLARED: dict[str, tuple[Any, str, str | None, str]] = {
     "black": (float | None, MERGING, "COUNTS", "Black level, for files that state a wrong one."),
     "white": (float | None, MERGING, "COUNTS", "White level, likewise."),
     "keep_hot_pixels": (bool, MERGING, None, "Do not repair hot and dead pixels."),
+    "keep_fringes": (bool, MERGING, None, "Do not remove the lens's colour fringes."),
     "ev": (float, PICTURE, "STOPS", "Exposure."),
     "wb": (str, PICTURE, "camera|auto|R,G,B", "White balance."),
     "linear": (bool, PICTURE, None, "Scene-linear sRGB primaries: no lift, curve or gamma."),

@@ -46,6 +46,7 @@ class PipelineRestorer:
             view_shift_px=(capture.view_shift_px, capture.view_shift_px),
             screen_frames=False,
             keep_hot_pixels=True,
+            keep_fringes=True,
         )
         layout: Layout = "RGGB" if benchmark.input == "bayer" else benchmark.input
         frames = F.pixel_shuffle(sample.frames, 2) if benchmark.input == "bayer" else sample.frames

@@ -3,11 +3,14 @@
 import math
 import struct
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from PIL.ExifTags import Base
 
+from burstcli.frame import Camera
 from burstcli.scene import Window
 
 WARP_RECTILINEAR, WARP_FISHEYE, FIX_VIGNETTE_RADIAL, MAP_TABLE, MAP_POLYNOMIAL, GAIN_MAP = 1, 2, 3, 7, 8, 9
@@ -112,8 +115,27 @@ def warps(block: bytes, active: Window, crop: Window) -> bytes:
         if planes in (1, 3) and 0 <= min(centre) <= max(centre) <= 1 and (powers.any() or ratio > 0.99):
             terms = values[:-2].reshape(planes, -1) * ratio**powers
             body = struct.pack(f">I{values.size}d", planes, *terms.flat, *centre)
-            kept.append(struct.pack(">4I", *opcode[:3], len(body)) + body)
-    return struct.pack(">I", len(kept)) + b"".join(kept) if kept else b""
+            kept.append(opcode._replace(body=body))
+    return _listed(kept) if kept else b""
+
+
+def with_green_warps(camera: Camera) -> Camera:
+    """For a picture whose fringes are gone: every colour takes green's `warps`, or an editor would draw new ones."""
+
+    def green(body: bytes) -> bytes:
+        (planes,), terms, centre = _unpack(">I", body), body[4:-16], body[-16:]
+        return struct.pack(">I", 1) + terms[len(terms) // 3 : -len(terms) // 3] + centre if planes == 3 else body
+
+    kind, _, block = camera.dng_tags.get(Base.OpcodeList3, (0, 0, 0))
+    if not isinstance(block, bytes):
+        return camera
+    block = _listed([opcode._replace(body=green(opcode.body)) for opcode in parse(block)])
+    return replace(camera, dng_tags=camera.dng_tags | {Base.OpcodeList3: (kind, len(block), block)})
+
+
+def _listed(opcodes: list[Opcode]) -> bytes:
+    packed = (struct.pack(">4I", *opcode[:3], len(opcode.body)) + opcode.body for opcode in opcodes)
+    return struct.pack(">I", len(opcodes)) + b"".join(packed)
 
 
 def _reach(x: float, y: float, picture: Window) -> float:
