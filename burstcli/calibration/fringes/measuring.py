@@ -18,8 +18,8 @@ MOST_PROBES, LEAST_PROBES = 200, 24
 LOWEST = 0.025  # cycles per sensor pixel: over what shading leaks
 HIGHEST = (0.06, 0.1, 0.15, 0.15)  # by round, so that no phase wraps; a mosaic's aliases lie above
 SCATTER_PX = 0.07  # that the scene's colours leave in the best of probes
-PRECISION = np.diag([4, 4, 1 / 4, 1])  # of the terms, before any evidence
-CHANCE = 30  # the chi-square that a perfect lens stays under
+PRECISION = np.diag([100, 100, 1 / 4, 3])  # of the terms, before any evidence
+CHANCE = 40  # the chi-square that a perfect lens stays under
 LEAST_PX, MOST_PX = 0.15, 8  # of the widest fringe: a smaller one does not show, and no lens has a larger
 
 _window = np.hanning(SIDE).astype(np.float32)  # 0 at the ends, where one probe's detail would meet the next's

@@ -14,17 +14,17 @@ from burstcli.calibration.noise import Noise
 from burstcli.parallel import core_count, threaded_map
 from burstcli.scene import Window
 
+BLOCK_SPREAD_PX = 0.2  # by which a shift may vary within a block
 LEAST_BLOCK, MOST_BLOCK = 32, 160  # packed pixels
 MOST_FRAMES = 8  # that are filtered as one image, or the calls would take longer than the work
 MOST_WORKERS = 4  # more would only wait for the interpreter lock
 
 
 def block_side(fringes: Fringes) -> int:
-    """Within which a shift changes by one step."""
     surveys = np.array([fringes.survey(site) for site in fringes.by_site])
     spacing = fringes.size / (surveys.shape[1] - 1)
     slope = max(np.abs(np.diff(surveys, axis=2 - axis)).max() / spacing[axis] for axis in (0, 1))
-    return int(np.clip(STEP_PX / (slope + 1e-9), LEAST_BLOCK, MOST_BLOCK))
+    return int(np.clip(BLOCK_SPREAD_PX / (slope + 1e-9), LEAST_BLOCK, MOST_BLOCK))
 
 
 def stacked(frames: Sequence[np.ndarray], window: Window) -> np.ndarray:
