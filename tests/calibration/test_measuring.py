@@ -5,6 +5,7 @@ import pytest
 from bursts import analysed, scene, shoot, with_pixels
 
 from burstcli.burst import softened, unpack_cells
+from burstcli.calibration import hot_pixels
 from burstcli.simulation.shoot import BLACK_DN, WHITE_DN, Shoot, shoot_burst
 
 SIZE = (192, 256)
@@ -68,7 +69,9 @@ def test_noise_that_the_camera_smoothed_is_measured_by_what_is_left_of_its_coars
 
 
 @pytest.mark.parametrize("shift_px", [0, 4])
-def test_hot_and_dead_pixels_are_repaired_and_stars_survive(shift_px):
+@pytest.mark.parametrize("batch", [1, hot_pixels.BATCH])
+def test_hot_and_dead_pixels_are_repaired_and_stars_survive(shift_px, batch, monkeypatch):
+    monkeypatch.setattr(hot_pixels, "BATCH", batch)
     sky = scene() * 0.02 + 0.1
     stars = [(20, 30), (51, 77), (70, 101)]
     for star in stars:
