@@ -5,10 +5,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 
-from burstcli import Camera
-from burstcli.simulation.colour import blend_cameras
+from burstcli.simulation import example
 from burstcli.simulation.drawn import draw_scene
 from burstcli.simulation.shoot import BLACK_DN, WHITE_DN, Shoot, ShotBurst, shoot_burst
 from burstcli.writing import write_mosaic_dng
@@ -16,8 +14,7 @@ from burstcli.writing import write_mosaic_dng
 SIDE, BORDER = 1000, 32
 REPEATS = {1: (1, 1), 12: (3, 4), 48: (6, 8)}  # by megapixels
 LIGHT = 0.8
-TO_CAMERA = blend_cameras(torch.ones(1, 4))[0].numpy()
-CAMERA = Camera("bipnet", "Benchmark", (2.0, 1.0, 1.6), np.linalg.inv(TO_CAMERA))  # without colours, no polisher runs
+CAMERA = replace(example.CAMERA, model="Benchmark")  # without colours, no polisher runs
 
 
 def shoot(frames: int, layout: str = "RGGB", seed: int = 0, side: int = SIDE, smear_px: float = 0) -> ShotBurst:

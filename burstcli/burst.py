@@ -180,10 +180,11 @@ def unpack_cells(cells: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(pairs.swapaxes(-1, -2)).view(cells.dtype).reshape(*lead, 2 * height, 2 * width)
 
 
-def block_mean(image: np.ndarray, side: int) -> np.ndarray:
-    """Means of `side` x `side` blocks, leaving out an incomplete last row and column."""
-    rows, columns = image.shape[0] // side, image.shape[1] // side
-    return cv2.resize(image[: rows * side, : columns * side], (columns, rows), interpolation=cv2.INTER_AREA)
+def block_mean(image: np.ndarray, side: int, width: int | None = None) -> np.ndarray:
+    """Means of blocks, square unless `width` is given, leaving out an incomplete last row and column."""
+    width = width or side
+    rows, columns = image.shape[0] // side, image.shape[1] // width
+    return cv2.resize(image[: rows * side, : columns * width], (columns, rows), interpolation=cv2.INTER_AREA)
 
 
 def softened(image: np.ndarray, variance_x: float, variance_y: float) -> np.ndarray:

@@ -6,10 +6,9 @@ spreads to them through the lens.
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
-from burstcli.burst import PackedFrame, unpack_cells
+from burstcli.burst import PackedFrame, block_mean, unpack_cells
 from burstcli.calibration.hot_pixels import around, put
 from burstcli.calibration.noise import Noise
 from burstcli.parallel import threaded_map
@@ -26,10 +25,8 @@ STEPS, TAPS = np.array([-3, -2, -1, 1, 2, 3]), np.array([-0.25, 0.5, 0.25, 0.25,
 
 def stretches(frame: PackedFrame, axis: int) -> np.ndarray:
     """(S, 2, L) linear means, of S stretches of the two colours in each of L rows (`axis` 0) or columns (1)."""
-    rows, columns = (1, STRETCH) if axis == 0 else (STRETCH, 1)
-    cells = frame.planes[0]
-    height, width = len(cells) // rows, cells.shape[1] // columns
-    means = cv2.resize(cells[: height * rows, : width * columns], (width, height), interpolation=cv2.INTER_AREA)
+    block = (1, STRETCH) if axis == 0 else (STRETCH, 1)
+    means = block_mean(frame.planes[0], *block)
     image = unpack_cells(frame.linear(means[None]))[0]
     return (image.T if axis == 0 else image).reshape(-1, 2, image.shape[axis])
 

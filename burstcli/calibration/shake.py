@@ -10,6 +10,7 @@ import numpy as np
 
 from burstcli.burst import PackedFrame, unpack_cells
 from burstcli.calibration.noise import Noise
+from burstcli.calibration.probes import lattice, read_probes
 from burstcli.parallel import frame_workers, threaded_map
 from burstcli.registration.flow import Flow
 
@@ -42,9 +43,8 @@ class Spectra(NamedTuple):
 
 def spectra(frame: PackedFrame, corners: np.ndarray, noise: Noise, clip_level: float) -> Spectra:
     """`corners` are (probes, 2), x first, in packed pixels."""
-    planes = frame.planes
-    inside = corners.clip(0, np.array(planes.shape[2:0:-1]) - SIDE)
-    values = frame.linear(np.stack([planes[:, y : y + SIDE, x : x + SIDE] for x, y in inside], 1))
+    inside = corners.clip(0, np.array(frame.planes.shape[2:0:-1]) - SIDE)
+    values = read_probes(frame, inside, SIDE)
     usable = (inside == corners).all(1) & (values.max((0, 2, 3, 4)) * frame.gain.max() < 0.9 * clip_level)
     mosaics = unpack_cells(values.mean(0))
     floor = noise.variance(mosaics.mean((1, 2)))[:, None]
@@ -87,7 +87,7 @@ def measure_shake(frames: Sequence[PackedFrame], flow: Flow, noises: np.ndarray,
         return np.zeros((len(frames), 3))
     counts = np.minimum(1 + room // (SIDE // 2), PROBES_ACROSS)
     lines = ((np.arange(count) + 0.5) / count * length for count, length in zip(counts, room, strict=True))
-    corners = np.stack(np.meshgrid(*lines), -1).reshape(-1, 2).astype(int)
+    corners = lattice(*lines).astype(int)
     places = corners + flow.at(corners + SIDE // 2).round().astype(int)
 
     def spectra_of(index: int) -> Spectra:

@@ -18,6 +18,8 @@ from burstcli.writing import write_mosaic_dng
 
 MAKE, MODEL = "bipnet", "Simulated camera"
 WHITE_BALANCE = (2.0, 1.0, 1.6)
+TO_CAMERA = blend_cameras(torch.ones(1, 4))[0].numpy()
+CAMERA = Camera(MAKE, MODEL, WHITE_BALANCE, np.linalg.inv(TO_CAMERA))
 EXPOSURE_S, ISO = 1 / 30, 6400
 SHOOT = Shoot(frames=8, shift_px=9, roll_deg=0.3, shot=3e-3, read=4e-5, light=0.4, blur_px=0.45, oversampling=2)
 
@@ -40,9 +42,7 @@ def write_example(folder: Path | str) -> list[Path]:
             raise BipnetError(f"{path}: exists, and is not from an earlier example; choose another folder")
     make_folder(folder)
 
-    to_camera = blend_cameras(torch.ones(1, 4))[0].numpy()
-    camera = Camera(MAKE, MODEL, WHITE_BALANCE, np.linalg.inv(to_camera))
-    burst = shoot_burst(cv2.transform(draw_town(), to_camera / np.array(WHITE_BALANCE)[:, None]), SHOOT)
+    burst = shoot_burst(cv2.transform(draw_town(), TO_CAMERA / np.array(WHITE_BALANCE)[:, None]), SHOOT)
     for path, frame in zip(paths, burst.as_frames(), strict=True):
-        write_mosaic_dng(path, frame.pixels, SHOOT.layout, BLACK_DN, WHITE_DN, camera, EXPOSURE_S, ISO)
+        write_mosaic_dng(path, frame.pixels, SHOOT.layout, BLACK_DN, WHITE_DN, CAMERA, EXPOSURE_S, ISO)
     return paths

@@ -5,7 +5,8 @@ from registered_bursts import NOISE, camera, noisy_burst
 from burstcli.models import layers
 from burstcli.models.floor import stated_colours
 from burstcli.models.lean.network import USUAL_GAIN, white_balance
-from burstcli.training.start import RGB_FUSION, reconfigured, seeded_network
+from burstcli.training import TrainingOptions
+from burstcli.training.start import seeded_network, starting_network
 from burstcli.weights import load_weights, oldest_format, save_weights
 
 TO_SRGB = (1.3 * torch.eye(3) - 0.1) * torch.tensor([2.0, 1.0, 1.5])
@@ -44,9 +45,11 @@ def test_white_balance_comes_from_the_matrix_or_is_a_usual_sensors():
     assert gains(torch.eye(3), 12) == pytest.approx([1, 1, 1])
 
 
-def test_an_rgb_network_starts_from_a_bayer_ones_layers():
+def test_an_rgb_network_starts_from_a_bayer_ones_layers(tmp_path):
     bayer = network()
-    rgb = reconfigured(bayer, vars(bayer.config) | RGB_FUSION, seed=1)
+    save_weights(bayer, tmp_path / "bayer")
+    options = TrainingOptions(task="sr", data=tmp_path, output=tmp_path, weights=tmp_path / "bayer", rgb=True, seed=1)
+    rgb = starting_network(options)
     assert rgb.config.planes == 12
     assert torch.equal(rgb.encode[0].first.weight, bayer.encode[0].first.weight)
 

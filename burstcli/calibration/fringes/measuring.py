@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from burstcli.burst import PLANE_COLOURS, PackedFrame
+from burstcli.calibration.probes import lattice, read_probes
 from burstcli.parallel import threaded_map
 
 RED, BLUE = 0, 3  # their sites in a cell
@@ -88,20 +89,19 @@ def fit(colour: np.ndarray, green: np.ndarray, design: np.ndarray) -> Fringe:
 
 
 def measure_fringes(frame: PackedFrame, clip_level: float) -> Fringes | None:
-    """None unless a Bayer frame shows some."""
-    cells = frame.planes[0]
-    size = np.array(cells.shape[1::-1])
+    """From the reference. None unless it is a Bayer frame that shows some."""
+    size = np.array(frame.planes.shape[2:0:-1])
     if frame.kind != "bayer" or size.min() < SIDE:
         return None
     counts = size // max(SIDE, int((size.prod() / MOST_PROBES) ** 0.5))
     lines = (np.linspace(0, length - SIDE, count) for count, length in zip(counts.clip(1), size, strict=True))
-    corners = np.stack(np.meshgrid(*lines), -1).reshape(-1, 2).astype(int)
+    corners = lattice(*lines).astype(int)
     if len(corners) < LEAST_PROBES:
         return None
-    values = frame.linear(np.stack([cells[y : y + SIDE, x : x + SIDE] for x, y in corners])[None])[0]
+    (values,) = read_probes(frame, corners, SIDE)
     # Where one colour clips before another, its edges would seem to lie elsewhere.
     gains = np.array(frame.camera.white_balance, np.float32)[PLANE_COLOURS["bayer"][0]]
-    values = np.minimum(values, 0.9 * clip_level / frame.gain.max() * gains.min() / gains)
+    values = np.minimum(values, 0.9 * clip_level * gains.min() / gains)
     design = terms(corners + SIDE / 2, size)
 
     def spectra(probes: np.ndarray, site_px: float) -> np.ndarray:

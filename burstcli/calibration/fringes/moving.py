@@ -13,6 +13,7 @@ import numpy as np
 from burstcli.burst import PackedFrame
 from burstcli.calibration.fringes.measuring import RED
 from burstcli.calibration.noise import Noise
+from burstcli.calibration.probes import lattice
 from burstcli.registration.sampling import CLIP_MARGIN
 
 STEPS = 16  # in a cell, to which shifts are rounded
@@ -24,11 +25,6 @@ SOFTNESS, COLOUR_SOFTNESS, COLOUR_SHARE, NOISE = 6.0, 1.5, 0.04, 0.001
 TOE_SIGMAS = 7  # of read noise under black, where the roots begin; any nearer, and they would bias the shadows
 BOOST = 1.1  # of the greens' part, for what is lost with its noise
 NEIGHBOURS = np.ones((3, 3), np.uint8)
-
-
-def lattice(columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return np.stack(np.meshgrid(columns, rows), -1).reshape(-1, 2)
-
 
 ODD, EVEN = np.arange(-3, 4, 2), np.arange(-2, 3, 2)
 GREENS = np.concatenate([lattice(ODD, EVEN), lattice(EVEN, ODD)])  # in sensor pixels: in a colour's rows, and columns

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
 
 import cv2
 import numpy as np
@@ -43,12 +42,7 @@ def remove_fringes(
     area = region.on_grid(side).grown(0, Window(0, 0, *fringes.size.tolist()))
     lefts, tops = range(area.left, area.left + area.width, side), range(area.top, area.top + area.height, side)
     centres = np.stack(np.meshgrid(lefts, tops), -1) + side / 2
-    steps = {site: np.rint(fringes.shifts(site, centres) / STEP_PX).tolist() for site in fringes.by_site}
-
-    @cache
-    def move(site: int, x: float, y: float) -> Move:
-        return Move.of(site, np.array([x, y], int), fringes.by_site[site].contrast)
-
+    steps = {site: np.rint(fringes.shifts(site, centres) / STEP_PX).astype(int) for site in fringes.by_site}
     span, width = side + 2 * margin, len(lefts) * side + 2 * margin
     scale, workers = Scale.of(frames, noise, clip_level), min(core_count(), MOST_WORKERS)
 
@@ -58,8 +52,9 @@ def remove_fringes(
         for column in range(len(lefts)):
             planes = list(cv2.split(band[:, column * side :][:, :span].copy()))
             greens = [scale.roots(plane) for plane in planes[1:3]]
-            for site in steps:
-                planes[site] = move(site, *steps[site][row][column])(planes[site], greens, scale)
+            for site, fringe in fringes.by_site.items():
+                move = Move.of(site, steps[site][row, column], fringe.contrast)
+                planes[site] = move(planes[site], greens, scale)
             blocks.append(cv2.merge(planes).reshape(-1, span, span, 4)[:, margin:-margin, margin:-margin])
         return blocks
 
