@@ -85,6 +85,11 @@ class PackedFrame:
         return self.stored()
 
     @property
+    def whole(self) -> Window:
+        """In packed pixels."""
+        return Window(0, 0, *self.planes.shape[2:0:-1])
+
+    @property
     def range_dn(self) -> float:
         return self.white_dn - float(self.black_dn.mean())
 

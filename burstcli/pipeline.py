@@ -19,6 +19,7 @@ from burstcli.errors import BipnetError
 from burstcli.merging.blotches import blotching_noise
 from burstcli.merging.calming import Calming
 from burstcli.merging.engine import Engine, choose_engine
+from burstcli.merging.ghosts import Deghosting
 from burstcli.merging.lights import Knees
 from burstcli.merging.merger import Merger
 from burstcli.merging.restoring import Restoring
@@ -32,7 +33,8 @@ from burstcli.options import Options, Task
 from burstcli.progress import Progress
 from burstcli.reading.opcodes import with_green_warps
 from burstcli.registration.coarse import rescale
-from burstcli.registration.flow import Flow, register
+from burstcli.registration.flow import Flow
+from burstcli.registration.registering import register
 from burstcli.registration.sampling import ceiling
 from burstcli.report import BurstReport, describe_burst
 from burstcli.scene import Patch, Scene, Window
@@ -94,13 +96,12 @@ def choose_scale(task: Task | None, options: Options, description: Description |
 
 def region_for(window: Window, calibration: Calibration) -> tuple[Window, Window]:
     """The packed pixels that a `window` of the sensor needs, and that window within them."""
-    _, height, width, _ = calibration.frames[0].planes.shape
     top, left = calibration.frames[0].padding
     padded = window._replace(left=window.left + left, top=window.top + top)
     cells = padded.on_grid(32).times(0.5)
     corners = np.array([[cells.left + x, cells.top + y, 1] for x in (0, cells.width) for y in (0, cells.height)]).T
     reach = max(np.abs(motion @ corners - corners).max() for motion in calibration.motions)
-    region = cells.grown(CROP_CONTEXT + 16 * int(reach / 16 + 1), Window(0, 0, width, height))
+    region = cells.grown(CROP_CONTEXT + 16 * int(reach / 16 + 1), calibration.frames[0].whole)
     return region, padded.seen_from(region.times(2))
 
 
@@ -131,14 +132,19 @@ def make_steadying(found: Analysis, noises: np.ndarray, blur_px: float) -> Stead
     return Steadying.of(shake, found.frames[0].kind, noises, blur_px)
 
 
+def make_deghosting(found: Analysis, noises: np.ndarray) -> Deghosting | None:
+    if len(found.frames) < 2:
+        return None
+    return Deghosting.of(found.frames, found.flow, noises, found.calibration.clip_level)
+
+
 def choose_side(engine: Engine, frames: int, window: Window, options: Options) -> int:
     return options.tile // 2 if options.tile else tile_side(engine, frames, window.width * window.height // 4)
 
 
 def announce_tiles(engine: Engine, frames: Sequence[PackedFrame], scale: int, options: Options) -> None:
     """As they will be if no frame is dropped."""
-    _, height, width, _ = frames[0].planes.shape
-    whole = Window(0, 0, width, height).on_grid(GRID)
+    whole = frames[0].whole.on_grid(GRID)
     side = choose_side(engine, len(frames), Window(0, 0, *frames[0].size[::-1]), options)
     tile = Window(0, 0, 0, 0).widened(*common_size(whole, side, FOOTPRINTS[engine.description.architecture]), whole)
     engine.expect(len(frames), tile.height, tile.width, scale)
@@ -171,6 +177,7 @@ def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -
         side=choose_side(engine, len(found.frames), found.window, options),
         views=choose_views(options.quality, shifted),
         steadying=make_steadying(found, noises, blur_px) if ours and not shifted else None,
+        deghosting=make_deghosting(found, noises) if description.interpolates and not shifted else None,
         calming=calming,
         blotching=blotching_noise(restoring.noise, found.overview) if ours and not grey else None,
     )

@@ -11,6 +11,7 @@ from burstcli.calibration.noise import Noise
 from burstcli.errors import BipnetError
 from burstcli.merging.blotches import without_blotches
 from burstcli.merging.calming import Calming
+from burstcli.merging.ghosts import Deghosting
 from burstcli.merging.restoring import Restoring
 from burstcli.merging.steadying import Steadying
 from burstcli.merging.tiling import FOOTPRINTS, GRID, LEAST_SIDE, blend, common_size, split
@@ -33,14 +34,14 @@ class Merger:
     side: int  # of a tile; it shrinks if the device runs out of memory
     views: Sequence[View]  # the plain one first
     steadying: Steadying | None = None
+    deghosting: Deghosting | None = None
     calming: Calming | None = None
     blotching: Noise | None = None  # a typical frame's noise, if it is heavy enough to leave blotches
     frames_used: np.ndarray = field(init=False)  # one value per GRID x GRID packed pixels, filled as tiles finish
 
     def __post_init__(self) -> None:
         self.engine, self.scale = self.restoring.engine, self.restoring.scale
-        _, height, width, _ = self.frames[0].planes.shape
-        self._frame = Window(0, 0, width, height)
+        self._frame = self.frames[0].whole
         self._whole = self._frame.on_grid(GRID)
         self._footprint = FOOTPRINTS[self.engine.description.architecture]
         self._least = (0, 0)  # width and height of a tile with its margins
@@ -116,6 +117,8 @@ class Merger:
             by_pixel=description.by_pixel,
         )
         settle_clipping(samples, self.frames, self.clip_level)
+        if self.deghosting:
+            self.deghosting.weigh(samples)
         if self.calming:
             self.calming.calm(samples)
         if description.interpolates:  # the fast network sees no streaks, and would distrust the whole block

@@ -24,13 +24,31 @@ def even_noise(image: np.ndarray, floor: float) -> np.ndarray:
     return cv2.sqrt(image, image)
 
 
-def finest_level(frame: PackedFrame, step: float, floor: float) -> np.ndarray:
-    """Its pixels are `step` packed pixels wide."""
-    if step < 1:  # the low-passed mosaic: packed pixels alias, which doubles the error
-        counts = unpack_cells(frame.planes).mean(0, dtype=np.float32)
-        counts -= frame.black_dn.mean()
-        return even_noise(smooth(counts * frame.step.mean()), floor)
-    return even_noise(smooth(frame.grey(int(step))), floor)
+class Greying(NamedTuple):
+    """Makes a burst's frames comparable."""
+
+    floor: float
+    clip_level: float
+
+    @classmethod
+    def of(cls, reference: PackedFrame, clip_level: float) -> "Greying":
+        return cls(0.3 * max(float(reference.linear(reference.planes[:, ::4, ::4]).mean()), 1e-6), clip_level)
+
+    def level(self, frame: PackedFrame, step: float) -> np.ndarray:
+        """Its pixels are `step` packed pixels wide."""
+        if step < 1:  # the low-passed mosaic: packed pixels alias, which doubles the error
+            counts = unpack_cells(frame.planes).mean(0, dtype=np.float32)
+            counts -= frame.black_dn.mean()
+            return even_noise(smooth(counts * frame.step.mean()), self.floor)
+        return even_noise(smooth(frame.grey(int(step))), self.floor)
+
+    def top(self, frame: PackedFrame) -> float:
+        """In a level's values: where the brighter of this frame and the reference nears clipping."""
+        return (0.6 * self.clip_level / max(float(frame.gain[1]), 1) + self.floor) ** 0.5
+
+    def ceiling(self, frame: PackedFrame) -> float | None:
+        """`top`, unless the two are exposed alike, and so clip alike."""
+        return None if 0.8 < frame.gain[1] < 1.25 else self.top(frame)
 
 
 def build(finest: np.ndarray) -> list[np.ndarray]:
@@ -48,6 +66,13 @@ class Evidence(NamedTuple):
     pull: np.ndarray  # (2, rows, columns): tensor times the change that the cell asks for
     misfit: np.ndarray  # (rows, columns): mean squared difference
     inside: np.ndarray  # (rows, columns): whether the other frame shows the cell, unclipped
+
+
+def typical_misfit(misfit: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """What noise alone leaves, as long as most cells are matched."""
+    stride = 1 + len(misfit) // 32
+    sampled = misfit[::stride][inside[::stride] > 0]
+    return np.median(sampled) if len(sampled) else misfit
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,8 +133,9 @@ class Template:
         misfit = np.maximum(squares - mean * mean, 0)
 
         inside = self.inside(image, flow) & unclipped
-        stride = 1 + len(misfit) // 32
-        sampled = misfit[::stride][inside[::stride]]
-        typical = np.median(sampled) if len(sampled) else misfit
-        weight = inside * np.float32(self.counted) / (0.7 * misfit + 0.3 * typical + np.float32(1e-10))
+        weight = (
+            inside
+            * np.float32(self.counted)
+            / (0.7 * misfit + 0.3 * typical_misfit(misfit, inside) + np.float32(1e-10))
+        )
         return Evidence(self.tensor * weight, (mean * self.mean_slopes - np.stack([sx, sy])) * weight, misfit, inside)

@@ -12,9 +12,8 @@ from burstcli.calibration.noise import measured_noise, noise_by_frame
 from burstcli.frame import Frame
 from burstcli.models.traits import camera_traits
 from burstcli.options import Options
-from burstcli.registration.flow import register
+from burstcli.registration.registering import register
 from burstcli.registration.sampling import gather
-from burstcli.scene import Window
 
 AS_RECORDED = Options(reference=0, screen_frames=False, keep_hot_pixels=True)
 
@@ -26,6 +25,6 @@ def registered_inputs(frames: Tensor, block: int = 1) -> list[Tensor]:
     found = calibrate([pack(Frame(f"frame {i}", m, "RGGB", black, 1.0)) for i, m in enumerate(mosaics)], AS_RECORDED)
     flow = register(found.frames, found.motions, found.clip_level, "standard")
     noise = measured_noise(found.frames, flow, found.noise, found.clip_level, found.clipped)
-    samples = gather(found.frames, flow, Window(0, 0, frames.shape[3], frames.shape[2]), smooth=True, block=block)
+    samples = gather(found.frames, flow, found.frames[0].whole, smooth=True, block=block)
     parts = (*samples, noise_by_frame(noise, found.frames), camera_traits(USUAL_BLUR_PX, found.clipped))
     return [torch.from_numpy(part).contiguous() for part in parts]

@@ -8,7 +8,7 @@ import pytest
 from bursts import analysed, linear, psnr, scene
 
 from burstcli import Camera, Frame, Options, merge_frames, pipeline
-from burstcli.registration.flow import rungs
+from burstcli.registration.registering import rungs
 from burstcli.scene import Window
 from burstcli.simulation.shoot import Shoot, shoot_burst
 
