@@ -37,7 +37,8 @@ def surprises(samples: Samples, kind: Kind, noises: np.ndarray) -> np.ndarray:
     reference = samples.smooth[0]
     light = means(reference)
     detail = means(np.stack([plane - cv2.GaussianBlur(plane, (5, 5), 0) for plane in reference]) ** 2)
-    allowed = (LIGHT_CHANGE * light) ** 2 + TEXTURE_LEAK * detail + 1e-14
+    # Fine detail aliases differently in each frame, also in a colour whose samples missed it in the first.
+    allowed = (LIGHT_CHANGE * light) ** 2 + TEXTURE_LEAK * detail.max(0) + 1e-14
     chance = np.array([CHANCE / len(group) for group in groups], np.float32)[:, None, None]
     return np.stack(
         [

@@ -16,8 +16,8 @@ from burstcli.registration.rematching import rematch
 SETTLED = 0.15  # pixels of a coarse level: after so small a step, the next level does the rest
 FIT_BLOCKS = 16  # the global motion is fitted to at most this many blocks a side
 NON_RIGID_SPREAD = 1e-3  # expected zoom, shear and bend, as a share of the frame: rolling shutter and perspective
-# Gaussian sigma in cells, and the chi-square (2 degrees) that noise stays under.
-WINDOWS = ((3.0, 3.0, 3.0), (1.3, 1.3, 3.0), (0.6, 0.6, 4.0))
+# Gaussian sigmas in cells, over which a change is fitted and judged; and the chi-square that noise stays under.
+WINDOWS = ((3.0, 3.0, 3.5), (1.3, 2.0, 3.3), (0.6, 1.5, 3.0))
 
 
 def monomials(x: np.ndarray, y: np.ndarray) -> np.ndarray:
