@@ -17,7 +17,9 @@ LIGHT = 0.8
 CAMERA = replace(example.CAMERA, model="Benchmark")  # without colours, no polisher runs
 
 
-def shoot(frames: int, layout: str = "RGGB", seed: int = 0, side: int = SIDE, smear_px: float = 0) -> ShotBurst:
+def shoot(
+    frames: int, layout: str = "RGGB", seed: int = 0, side: int = SIDE, smear_px: float = 0, sway_px: float = 0
+) -> ShotBurst:
     """Indoor noise, and handheld shifts without roll, which would break the repetition."""
     drawings = [draw_scene(4 * seed + index, side // 2) for index in range(4)]
     scene = (np.vstack([np.hstack(drawings[:2]), np.hstack(drawings[2:])]) / 255) ** 2.2
@@ -26,7 +28,7 @@ def shoot(frames: int, layout: str = "RGGB", seed: int = 0, side: int = SIDE, sm
     wrapped = np.pad(scene, ((BORDER, BORDER), (BORDER, BORDER), (0, 0)), "wrap")
     how = Shoot(frames, shift_px=20, roll_deg=0, shot=4e-3, read=5e-5, light=LIGHT, layout=layout, seed=seed)
     smears = np.random.default_rng(seed).normal(0, smear_px, (frames - 1, 2))
-    return shoot_burst(wrapped, replace(how, smears=((0, 0), *smears.tolist())))
+    return shoot_burst(wrapped, replace(how, smears=((0, 0), *smears.tolist()), sway_px=sway_px))
 
 
 def fringed(mosaic: np.ndarray, widest_px: float) -> np.ndarray:

@@ -106,6 +106,8 @@ def features(folder: Path, scratch: Path, megapixels: int, frames: int) -> Itera
     yield "denoise, 512-pixel crop", ["denoise", folder, "-o", scratch / "a.png", "--crop", "200,200,512,512"]
     bursts.write_frames(scratch / "shaken", bursts.shoot(frames, smear_px=2), megapixels)
     yield "denoise, shaken frames", ["denoise", scratch / "shaken", "-o", scratch / "a.png"]
+    bursts.write_frames(scratch / "wind", bursts.shoot(frames, sway_px=2), megapixels)
+    yield "denoise, leaves in wind", ["denoise", scratch / "wind", "-o", scratch / "a.png"]
     bursts.write_frames(scratch / "flicker", bursts.shoot(frames), megapixels, flicker=0.2)
     yield "denoise, flickering light", ["denoise", scratch / "flicker", "-o", scratch / "a.png"]
     bursts.write_frames(scratch / "fringes", bursts.shoot(frames), megapixels, fringes_px=1.5)

@@ -14,7 +14,7 @@ from burstcli.scene import Window
 
 FINE_STEP = 0.5  # the level's pixel, in packed pixels
 PATCH, MARGIN = 32, 2  # in cells of the level before
-LEAST_BEND, FEWEST_BENT = 0.03, 8  # packed pixels, and cells of a patch
+LEAST_BEND, FEWEST_BENT = 0.04, 12  # packed pixels, and cells of a patch
 PASSES, SETTLED = 3, 0.1
 
 

@@ -19,7 +19,7 @@ from burstcli.registration.sky import Sky
 WIDEST_RUNG = 10  # a ratio of exposures
 # The finest level's pixel in packed pixels, for small and for large frames, which have cells enough to average over.
 FINEST_STEPS = {"fast": (1, 2), "standard": (0.5, 1), "best": (0.5, 1)}
-SEARCHED_PIXELS = {"fast": 0, "standard": 1_000_000, "best": 4_000_000}
+MOST_SEARCHED = 1_000_000  # pixels
 
 
 def rungs(gains: Sequence[float]) -> list[list[int]]:
@@ -34,9 +34,9 @@ def rungs(gains: Sequence[float]) -> list[list[int]]:
     return groups
 
 
-def searched_depth(templates: Sequence[Template], step: float, quality: Quality) -> int | None:
-    """The finest level that is small enough for a wide search. `fast` has none: its network gains nothing by it."""
-    most = min(SEARCHED_PIXELS[quality], templates[0].image.size * step**2)
+def searched_depth(templates: Sequence[Template], step: float) -> int | None:
+    """The finest level that is small enough for a wide search, and no finer than packed pixels."""
+    most = min(MOST_SEARCHED, templates[0].image.size * step**2)
     return next((depth for depth, template in enumerate(templates) if template.image.size <= most), None)
 
 
@@ -65,7 +65,8 @@ def register(
         return follow(templates, levels, start, greying.ceiling(frames[index]), 3 if step < 1 else 1, searched)
 
     templates = templates_of(greying.level(frames[0], step))
-    searched = None if sky else searched_depth(templates, step, quality)
+    thorough = quality != "fast" and not sky
+    searched = searched_depth(templates, step) if thorough else None
     grid, done = np.zeros((len(frames), *templates[0].mean_slopes.shape), np.float32), 0
     for rung in rungs([float(frame.gain[1]) for frame in frames]):
         for index, flow in zip(rung, threaded_map(register_one, rung, frame_workers()), strict=True):
@@ -74,7 +75,7 @@ def register(
         if done < len(frames) - 1:
             brightest = greying.level(frames[index], step)
             templates = templates_of(templates[0].with_shadows_of(brightest, flow, greying.top(frames[index])))
-    if quality != "fast" and step > FINE_STEP and not sky and (fine := refine(frames, grid, greying)) is not None:
+    if thorough and step > FINE_STEP and (fine := refine(frames, grid, greying)) is not None:
         grid, step = fine, FINE_STEP
     border = [(0, 0)] * 2 + [(BORDER_CELLS, BORDER_CELLS)] * 2
     return Flow(np.pad(grid * np.float32(step), border, "reflect", reflect_type="odd"), round(CELL * step), sky=sky)

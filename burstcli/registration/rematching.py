@@ -6,24 +6,30 @@ Small steps from a coarser level blur a subject's outline, and lose a subject th
 import cv2
 import numpy as np
 
-from burstcli.registration.pyramid import CELL, Evidence, Template, typical_misfit
+from burstcli.registration.pyramid import CELL, Evidence, Template, smooth, typical_misfit
 
 ASTRAY_NOISE, ASTRAY_SLOPE = 1.3, 0.1  # shares of the typical misfit and of the squared slope, that explain a misfit
 MOST_CELLS = 8000
 NEIGHBOURS = np.array([(0, 1, -1, 0, 0, 3, -3, 0, 0), (0, 0, 0, 1, -1, 0, 0, 3, -3)])  # the cell itself first
 SPOTS = np.reshape(np.meshgrid(*[np.arange(-1.5, CELL + 1, 2, dtype=np.float32)] * 2), (2, 1, 1, -1))
 NEAR_GAIN, FAR_GAIN = 0.75, 0.25  # the share of its misfit that a neighbour's flow, or a searched one, may leave a cell
-FEWEST_TO_SEARCH, LEAST_SEARCHED_SIDE = 3, 32
+LOST, FEWEST_LOST = 4, 8  # times astray, and cells, that are worth a search
+LEAST_SEARCHED_SIDE = 32
 
 
-def astray_cells(template: Template, seen: Evidence) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and columns of the worst cells whose misfit is more than noise and a fraction of a pixel would leave."""
+def strays(template: Template, seen: Evidence) -> np.ndarray:
+    """By cell: its misfit and its neighbours', over what noise and a fraction of a pixel would leave."""
     allowed = ASTRAY_NOISE * typical_misfit(seen.misfit, seen.inside) + ASTRAY_SLOPE * template.tensor[::2].sum(0)
-    excess = ((seen.misfit - allowed) * (seen.inside * template.counted > 0)).ravel()
-    cells = np.flatnonzero(excess > 0)
+    judged = seen.inside * template.counted > 0
+    return smooth(seen.misfit * judged / (allowed + 1e-12)) * judged
+
+
+def worst_cells(astray: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Their rows and columns."""
+    cells = np.flatnonzero(astray > 1)
     if len(cells) > MOST_CELLS:
-        cells = cells[np.argpartition(-excess[cells], MOST_CELLS)[:MOST_CELLS]]
-    return np.divmod(cells, seen.misfit.shape[1])
+        cells = cells[np.argpartition(-astray.flat[cells], MOST_CELLS)[:MOST_CELLS]]
+    return np.divmod(cells, astray.shape[1])
 
 
 def read_cells(level: np.ndarray, corners: np.ndarray) -> np.ndarray:
@@ -57,7 +63,8 @@ def rematch(
 
     They are offered their neighbours' flows, the whole frame's `rigid` one, and with `search` any other.
     """
-    rows, columns = astray_cells(template, seen)
+    astray = strays(template, seen)
+    rows, columns = worst_cells(astray)
     if not len(rows):
         return None
     near = np.array([rows, columns])[..., None] + NEIGHBOURS[:, None]
@@ -66,7 +73,7 @@ def rematch(
     if rigid is not None:
         offers.append(rigid[:, rows, columns, None])
         gains.append(NEAR_GAIN)
-        if search and len(rows) >= FEWEST_TO_SEARCH and min(template.image.shape) >= LEAST_SEARCHED_SIDE:
+        if search and np.sum(astray > LOST) >= FEWEST_LOST and min(template.image.shape) >= LEAST_SEARCHED_SIDE:
             offers.append(searched_flow(template, image, rigid)[:, rows, columns, None])
             gains.append(FAR_GAIN)
     moves, corners = np.concatenate(offers, 2), np.array([columns, rows], np.float32)[..., None] * CELL

@@ -14,6 +14,7 @@ from burstcli.simulation.motion import Motion, centred, look, sights
 from burstcli.simulation.noise import add_noise
 
 BLACK_DN, WHITE_DN = 2048, 16383  # 14 bits, with room below black for heavy noise
+LEAF_PX = 64  # places further apart sway independently
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Shoot:
     oversampling: int = 1  # scene pixels per sensor pixel; 2 or more gives real aliasing
     seed: int = 0
     smears: tuple[tuple[float, float], ...] = ((0, 0),)  # x, y that each frame moves while exposed; repeated likewise
+    sway_px: float = 0.0  # sigma by which all frames but the first are bent, like leaves in wind; not in `motions`
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +91,11 @@ def shoot_burst(scene: np.ndarray, shoot: Shoot) -> ShotBurst:
         smear = torch.tensor(shoot.smears[index % len(shoot.smears)], dtype=torch.float32)
         moments = 1 + math.ceil(2 * smear.norm())
         way = shift[:, index, None] + smear * centred(moments, smear.device)[:, None] / moments
-        return look(seen, sights(Motion(way, roll[:, index, None]), size, bayer=False), fine)[0].mean(0)
+        places = sights(Motion(way, roll[:, index, None]), size, bayer=False)
+        if index and shoot.sway_px:
+            knots = torch.randn(1, 2, *(2 + side // LEAF_PX for side in size), generator=dice.generator)
+            places += shoot.sway_px * F.interpolate(knots, size, mode="bicubic")[:, :, None, None]
+        return look(seen, places, fine)[0].mean(0)
 
     def expose(index: int) -> np.ndarray:
         clean = filter_colours(view(index), shoot.layout)[None, None] * gains[index]
