@@ -39,8 +39,9 @@ def read_header(path: Path) -> Header:
         return _format_of(path).read_header(path)
 
 
-def read_frames(path: Path) -> Iterator[Frame]:
+def read_frames(path: Path | str) -> Iterator[Frame]:
     """The one frame of a still, or each frame of a clip. Safe in threads. Pixels may be a view with gaps."""
+    path = Path(path)
     with _reported(path):
         yield from _format_of(path).read_frames(path)
 

@@ -33,8 +33,9 @@ class Format:
     in_memory: bool = False  # it is encoded whole, and then written
 
 
-def write_picture(picture: Picture, path: Path, keep_location: bool = False) -> None:
+def write_picture(picture: Picture, path: Path | str, keep_location: bool = False) -> None:
     """Writes the format that the suffix names, and replaces what is there: `check_output` says whether it may."""
+    path = Path(path)
     format = format_of(path)
     bits = 8 * picture.pixels.itemsize
     if bits not in format.depths.get(picture.space, ()):

@@ -17,7 +17,7 @@ from PIL.TiffImagePlugin import IFDRational
 from burstcli.developing import Look, Picture, upright
 from burstcli.errors import BipnetError
 from burstcli.frame import BAYER_LAYOUTS
-from burstcli.reading import read_header
+from burstcli.reading import read_frames, read_header
 from burstcli.scene import Window
 from burstcli.writing import output_format, write_mosaic_dng, write_picture
 
@@ -213,3 +213,10 @@ def test_png_takes_a_read_only_view_of_a_picture(tmp_path, bits):
     for pixels in (picture.pixels, picture.pixels[::-1, ::3]):
         write_picture(replace(picture, pixels=pixels), tmp_path / "a.png")
         assert np.array_equal(imagecodecs.png_decode((tmp_path / "a.png").read_bytes()), pixels)
+
+
+def test_paths_may_be_plain_strings(tmp_path):
+    pixels = np.random.default_rng(0).integers(256, size=(40, 48, 3), dtype=np.uint8)
+    write_picture(Picture(pixels), f"{tmp_path}/a.png")
+    (frame,) = read_frames(f"{tmp_path}/a.png")
+    assert frame.pixels.shape == pixels.shape
