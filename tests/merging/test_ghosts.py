@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from bursts import analysed, linear, scene, shoot
+
+from burstcli.calibration.noise import noise_by_frame
+from burstcli.merging.ghosts import Deghosting
+from burstcli.registration.sampling import gather
+from burstcli.simulation.shoot import Shoot, shoot_burst
+
+NOISY = {"shot": 4e-3, "read": 5e-5}
+WALL, PASSER = np.s_[40:150, 60:200], np.s_[70:120, 100:160]
+
+
+def before_a_wall(tint):
+    """A still burst, in whose later frames something of nearly the wall's colour stands before it."""
+    empty = scene(size=(192, 256))
+    empty[WALL] = 0.15
+    busy = empty.copy()
+    busy[PASSER] *= tint
+    first, later = (shoot_burst(view, Shoot(shift_px=0, roll_deg=0, **NOISY)).as_frames() for view in (empty, busy))
+    return first[:3] + later[3:]
+
+
+def counted(frames, **options):
+    """The share of the other frames' samples that deghosting keeps."""
+    found = analysed(frames, reference=0, **options)
+    noises = noise_by_frame(found.noise, found.frames)
+    samples = gather(found.frames, found.flow, found.frames[0].whole, smooth=True)
+    before = samples.valid[1:].sum()
+    Deghosting.of(found.frames, found.flow, noises, 1).weigh(samples)
+    return samples.valid[1:].sum() / before
+
+
+def test_a_faint_passer_by_leaves_the_wall_its_colour():
+    picture = linear(before_a_wall(np.float32([1.3, 1.15, 0.8])))
+    assert picture[78:112, 108:152].mean((0, 1)) == pytest.approx([0.15] * 3, rel=0.015)
+
+
+@pytest.mark.parametrize("layout", ["GRBG", "rgb", "grey"])
+@pytest.mark.parametrize("how", [NOISY, {"shot": 1e-4, "read": 1e-6}, {"shot": 4e-2, "read": 6e-3}])
+def test_a_still_scene_keeps_its_frames(layout, how):
+    assert counted(shoot(layout=layout, frames=4, **how).as_frames()) > 0.995
+
+
+def test_frames_that_differ_everywhere_are_kept():
+    frames = shoot(frames=4, **NOISY).as_frames()
+    for frame in frames[1:]:
+        frame.pixels[:] += 300
+    assert counted(frames, screen_frames=False) > 0.95
