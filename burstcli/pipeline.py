@@ -19,11 +19,11 @@ from burstcli.errors import BipnetError
 from burstcli.merging.blotches import blotching_noise
 from burstcli.merging.calming import Calming
 from burstcli.merging.engine import Engine, choose_engine
-from burstcli.merging.ghosts import Deghosting
 from burstcli.merging.lights import Knees
 from burstcli.merging.merger import Merger
 from burstcli.merging.restoring import Restoring
 from burstcli.merging.steadying import Steadying
+from burstcli.merging.subjects import subject_checks
 from burstcli.merging.texture import texture_share
 from burstcli.merging.tiling import FOOTPRINTS, GRID, common_size, tile_side
 from burstcli.merging.views import choose_views
@@ -132,12 +132,6 @@ def make_steadying(found: Analysis, noises: np.ndarray, blur_px: float) -> Stead
     return Steadying.of(shake, found.frames[0].kind, noises, blur_px)
 
 
-def make_deghosting(found: Analysis, noises: np.ndarray) -> Deghosting | None:
-    if len(found.frames) < 2:
-        return None
-    return Deghosting.of(found.frames, found.flow, noises, found.calibration.clip_level)
-
-
 def choose_side(engine: Engine, frames: int, window: Window, options: Options) -> int:
     return options.tile // 2 if options.tile else tile_side(engine, frames, window.width * window.height // 4)
 
@@ -151,9 +145,10 @@ def announce_tiles(engine: Engine, frames: Sequence[PackedFrame], scale: int, op
 
 
 def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -> Merger:
-    reference, description = found.frames[0], engine.description
+    reference, description, clip_level = found.frames[0], engine.description, found.calibration.clip_level
     blur_px = float(np.clip(found.blur_px * options.sharpness, *BLUR_RANGE_PX))
     ours, shifted = description.architecture != "paper", any(options.view_shift_px)
+    checked = description.interpolates and not shifted
     brightening = float(np.clip(BRIGHTENED_MEAN / max(found.overview.mean(), 1e-6), 1, 300))
     grey, to_srgb = reference.kind == "grey", reference.camera.sensor_to_srgb
     noises = noise_by_frame(found.noise, found.frames)
@@ -173,11 +168,11 @@ def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -
         restoring=restoring,
         frames=found.frames,
         flow=replace(found.flow, shift=(options.view_shift_px[0] / 2, options.view_shift_px[1] / 2)),
-        clip_level=found.calibration.clip_level,
+        clip_level=clip_level,
         side=choose_side(engine, len(found.frames), found.window, options),
         views=choose_views(options.quality, shifted),
         steadying=make_steadying(found, noises, blur_px) if ours and not shifted else None,
-        deghosting=make_deghosting(found, noises) if description.interpolates and not shifted else None,
+        checks=subject_checks(found.frames, found.flow, noises, clip_level) if checked else (),
         calming=calming,
         blotching=blotching_noise(restoring.noise, found.overview) if ours and not grey else None,
     )

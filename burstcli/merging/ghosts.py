@@ -9,23 +9,18 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from burstcli.burst import PLANE_COLOURS, Kind, PackedFrame, block_mean
+from burstcli.burst import PLANE_COLOURS, Kind, block_mean
 from burstcli.calibration.noise import Noise
-from burstcli.merging.tiling import GRID, split
-from burstcli.parallel import threaded_map
-from burstcli.registration.flow import Flow
-from burstcli.registration.sampling import Samples, gather, settle_clipping
-from burstcli.scene import Window
+from burstcli.registration.sampling import Samples
 
 BLOCK, SIGMA = 2, 1.4  # packed pixels, and such blocks
 CHANCE = 6 / (4 * np.pi * (BLOCK * SIGMA) ** 2)  # of a sample's variance: six times what the means keep
 LIGHT_CHANGE, TEXTURE_LEAK = 0.02, 0.005  # what else may differ: shares of the light, and of the detail's power
 USUAL_TIMES = 8  # a frame's median surprise, that is still no ghost
-PROBES, PROBE_SIDE = 24, 40
 LEFT_OUT = 3  # the surprise at which a frame no longer counts; up to 1 it counts in full
 
 
-def surprises(samples: Samples, kind: Kind, noises: np.ndarray) -> np.ndarray:
+def surprises(samples: Samples, kind: Kind, noises: Sequence[Noise]) -> np.ndarray:
     """(T - 1, h / BLOCK, w / BLOCK): each other frame's squared difference from the first, over what is allowed."""
     colours = PLANE_COLOURS[kind].ravel()
     groups = [np.flatnonzero(colours == colour) for colour in np.unique(colours)]
@@ -40,11 +35,10 @@ def surprises(samples: Samples, kind: Kind, noises: np.ndarray) -> np.ndarray:
     # Fine detail aliases differently in each frame, also in a colour whose samples missed it in the first.
     allowed = (LIGHT_CHANGE * light) ** 2 + TEXTURE_LEAK * detail.max(0) + 1e-14
     chance = np.array([CHANCE / len(group) for group in groups], np.float32)[:, None, None]
+    first = noises[0].variance(light)
     return np.stack(
         [
-            (
-                means((frame - reference) * valid) ** 2 / (chance * Noise(*noise + noises[0]).variance(light) + allowed)
-            ).mean(0)
+            np.mean(means((frame - reference) * valid) ** 2 / (chance * (first + noise.variance(light)) + allowed), 0)
             for frame, valid, noise in zip(samples.smooth[1:], samples.valid[1:], noises[1:], strict=True)
         ]
     )
@@ -53,20 +47,13 @@ def surprises(samples: Samples, kind: Kind, noises: np.ndarray) -> np.ndarray:
 @dataclass(frozen=True, eq=False)
 class Deghosting:
     kind: Kind
-    noises: np.ndarray  # (T, 2)
+    noises: Sequence[Noise]
     tolerances: np.ndarray  # (T - 1,) over 1 for a frame that differs everywhere, as under banding or changing light
 
     @classmethod
-    def of(cls, frames: Sequence[PackedFrame], flow: Flow, noises: np.ndarray, clip_level: float) -> "Deghosting":
-        def in_probe(window: Window) -> np.ndarray:
-            samples = gather(frames, flow, window, smooth=True)
-            settle_clipping(samples, frames, clip_level)
-            return surprises(samples, frames[0].kind, noises).reshape(len(frames) - 1, -1)
-
-        parts = split(frames[0].whole.on_grid(GRID), PROBE_SIDE)
-        probes = [parts[index] for index in np.unique(np.linspace(0, len(parts) - 1, PROBES, dtype=int))]
-        usual = np.median(np.hstack(list(threaded_map(in_probe, probes))), 1)
-        return cls(frames[0].kind, noises, np.maximum(1, USUAL_TIMES * usual))
+    def of(cls, probes: Sequence[Samples], kind: Kind, noises: Sequence[Noise]) -> "Deghosting":
+        found = np.hstack([surprises(samples, kind, noises).reshape(len(noises) - 1, -1) for samples in probes])
+        return cls(kind, noises, np.maximum(1, USUAL_TIMES * np.median(found, 1)))
 
     def weigh(self, samples: Samples) -> None:
         """In place."""

@@ -11,9 +11,9 @@ from burstcli.calibration.noise import Noise
 from burstcli.errors import BipnetError
 from burstcli.merging.blotches import without_blotches
 from burstcli.merging.calming import Calming
-from burstcli.merging.ghosts import Deghosting
 from burstcli.merging.restoring import Restoring
 from burstcli.merging.steadying import Steadying
+from burstcli.merging.subjects import Check
 from burstcli.merging.tiling import FOOTPRINTS, GRID, LEAST_SIDE, blend, common_size, split
 from burstcli.merging.views import View
 from burstcli.parallel import threaded_map
@@ -34,7 +34,7 @@ class Merger:
     side: int  # of a tile; it shrinks if the device runs out of memory
     views: Sequence[View]  # the plain one first
     steadying: Steadying | None = None
-    deghosting: Deghosting | None = None
+    checks: Sequence[Check] = ()
     calming: Calming | None = None
     blotching: Noise | None = None  # a typical frame's noise, if it is heavy enough to leave blotches
     frames_used: np.ndarray = field(init=False)  # one value per GRID x GRID packed pixels, filled as tiles finish
@@ -117,8 +117,8 @@ class Merger:
             by_pixel=description.by_pixel,
         )
         settle_clipping(samples, self.frames, self.clip_level)
-        if self.deghosting:
-            self.deghosting.weigh(samples)
+        for check in self.checks:
+            check(samples)
         if self.calming:
             self.calming.calm(samples)
         if description.interpolates:  # the fast network sees no streaks, and would distrust the whole block

@@ -6,6 +6,7 @@ samples bear that out.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -43,6 +44,13 @@ def lack_kernel(shake: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return (kernel - kernel.sum() * np.abs(kernel) / np.abs(kernel).sum()).astype(np.float32)  # flat areas lack nothing
 
 
+def detail_power(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(h, w) each: of the finest detail nearby, with its noise; and the light under it."""
+    grey = reduce(np.add, planes) / len(planes)
+    level = cv2.GaussianBlur(grey, (3, 3), 0)
+    return cv2.GaussianBlur((grey - level) ** 2, (0, 0), WINDOW), level
+
+
 @dataclass(frozen=True, eq=False)
 class Steadying:
     kind: Kind
@@ -65,10 +73,7 @@ class Steadying:
 
     def weigh(self, samples: Samples) -> None:
         """In place: the detail that a frame has lost counts as noise in it."""
-        grey = sum(samples.nearest[0]) / samples.nearest.shape[1]
-        level = cv2.GaussianBlur(grey, (3, 3), 0)
-        power = cv2.GaussianBlur((grey - level) ** 2, (0, 0), WINDOW)
-        power, level = (block_mean(part, samples.block) for part in (power, level))
+        power, level = (block_mean(part, samples.block) for part in detail_power(samples.nearest[0]))
         detail = np.maximum(power - NOISE_IN_DETAIL * self.noises[0].variance(level), 0)
         for valid, loss, noise in zip(samples.valid, self.losses, self.noises, strict=True):
             valid /= 1 + DISTRUST * loss * detail / noise.variance(level)

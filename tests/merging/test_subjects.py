@@ -1,9 +1,10 @@
+import cv2
 import numpy as np
 import pytest
-from bursts import analysed, linear, scene, shoot
+from bursts import analysed, linear, psnr, scene, shoot
 
 from burstcli.calibration.noise import noise_by_frame
-from burstcli.merging.ghosts import Deghosting
+from burstcli.merging.subjects import subject_checks
 from burstcli.registration.sampling import gather
 from burstcli.simulation.shoot import Shoot, shoot_burst
 
@@ -22,12 +23,13 @@ def before_a_wall(tint):
 
 
 def counted(frames, **options):
-    """The share of the other frames' samples that deghosting keeps."""
+    """The share of the other frames' samples that the checks keep."""
     found = analysed(frames, reference=0, **options)
     noises = noise_by_frame(found.noise, found.frames)
     samples = gather(found.frames, found.flow, found.frames[0].whole, smooth=True)
     before = samples.valid[1:].sum()
-    Deghosting.of(found.frames, found.flow, noises, 1).weigh(samples)
+    for check in subject_checks(found.frames, found.flow, noises, 1):
+        check(samples)
     return samples.valid[1:].sum() / before
 
 
@@ -40,6 +42,20 @@ def test_a_faint_passer_by_leaves_the_wall_its_colour():
 @pytest.mark.parametrize("how", [NOISY, {"shot": 1e-4, "read": 1e-6}, {"shot": 4e-2, "read": 6e-3}])
 def test_a_still_scene_keeps_its_frames(layout, how):
     assert counted(shoot(layout=layout, frames=4, **how).as_frames()) > 0.995
+
+
+@pytest.mark.parametrize("smear", [(5, 1), (1, 5), (3, 3)])
+def test_a_subject_smeared_in_other_frames_comes_out_no_worse_than_from_the_reference(smear):
+    sharp, subject = scene(size=(256, 320)), np.s_[80:176, 112:208]
+    smeared = sharp.copy()
+    smeared[subject] = cv2.blur(sharp, smear)[subject]
+    first, later = (shoot_burst(view, Shoot(shot=2e-4, read=1e-6)) for view in (sharp, smeared))
+    merged, alone = (linear(first.as_frames()[:3] + later.as_frames()[3:]), linear(first.as_frames()[:1]))
+    assert psnr(merged[subject], first.truth[subject]) > psnr(alone[subject], first.truth[subject])
+
+
+def test_frames_that_are_softer_everywhere_are_left_to_steadying():
+    assert counted(shoot(size=(192, 256), frames=4, smears=((0, 0), *[(3, 0)] * 3), **NOISY).as_frames()) > 0.9
 
 
 def test_frames_that_differ_everywhere_are_kept():

@@ -1,0 +1,29 @@
+"""The checks that keep moving subjects from spoiling a picture, each set by what is usual in its burst."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from burstcli.burst import PackedFrame
+from burstcli.calibration.noise import Noise
+from burstcli.merging.ghosts import Deghosting
+from burstcli.merging.smears import Unsmearing
+from burstcli.merging.tiling import GRID, split
+from burstcli.registration.flow import Flow
+from burstcli.registration.sampling import Samples, gather, settle_clipping
+
+Check = Callable[[Samples], None]  # lowers `valid` in place
+
+PROBES, PROBE_SIDE = 24, 40
+
+
+def subject_checks(frames: Sequence[PackedFrame], flow: Flow, noises: np.ndarray, clip_level: float) -> list[Check]:
+    """`noises` is (T, 2)."""
+    if len(frames) < 2:
+        return []
+    parts, by_frame = split(frames[0].whole.on_grid(GRID), PROBE_SIDE), [Noise(*noise) for noise in noises]
+    chosen = np.unique(np.linspace(0, len(parts) - 1, PROBES, dtype=int))
+    probes = [gather(frames, flow, parts[index], smooth=True) for index in chosen]
+    for samples in probes:
+        settle_clipping(samples, frames, clip_level)
+    return [Deghosting.of(probes, frames[0].kind, by_frame).weigh, Unsmearing.of(probes, by_frame).weigh]
