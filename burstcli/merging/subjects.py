@@ -26,4 +26,5 @@ def subject_checks(frames: Sequence[PackedFrame], flow: Flow, noises: np.ndarray
     probes = [gather(frames, flow, parts[index], smooth=True) for index in chosen]
     for samples in probes:
         settle_clipping(samples, frames, clip_level)
+    # Ghosts go first: what is hidden would pass for smeared.
     return [Deghosting.of(probes, frames[0].kind, by_frame).weigh, Unsmearing.of(probes, by_frame).weigh]
