@@ -15,6 +15,7 @@ from burstcli.registration.sampling import Samples, gather, settle_clipping
 Check = Callable[[Samples], None]  # lowers `valid` in place
 
 PROBES, PROBE_SIDE = 24, 40
+MOST_PROBED = 2400  # probes times frames, which bounds their memory
 
 
 def subject_checks(frames: Sequence[PackedFrame], flow: Flow, noises: np.ndarray, clip_level: float) -> list[Check]:
@@ -22,7 +23,7 @@ def subject_checks(frames: Sequence[PackedFrame], flow: Flow, noises: np.ndarray
     if len(frames) < 2:
         return []
     parts, by_frame = split(frames[0].whole.on_grid(GRID), PROBE_SIDE), [Noise(*noise) for noise in noises]
-    chosen = np.unique(np.linspace(0, len(parts) - 1, PROBES, dtype=int))
+    chosen = np.unique(np.linspace(0, len(parts) - 1, min(PROBES, 1 + MOST_PROBED // len(frames)), dtype=int))
     probes = [gather(frames, flow, parts[index], smooth=True) for index in chosen]
     for samples in probes:
         settle_clipping(samples, frames, clip_level)

@@ -128,10 +128,8 @@ def follow(
                 keep = where_local_helps(seen, alone)
                 local *= keep
                 seen = Evidence(*(keep * a + (1 - keep) * b for a, b in zip(seen, alone, strict=True)))
-            if (
-                turn == 0
-                and (better := rematch(template, image, rigid + local, seen, rigid, depth == searched)) is not None
-            ):
+            better = None if turn else rematch(template, image, rigid + local, seen, rigid, depth == searched)
+            if better is not None:
                 local, seen = better - rigid, template.compare(image, better, ceiling)
             change = global_change(seen, 1 / (1 + 10 * (local * local).sum(0)), terms, motion, unit)
             motion += change

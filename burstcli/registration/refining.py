@@ -16,6 +16,7 @@ FINE_STEP = 0.5  # the level's pixel, in packed pixels
 PATCH, MARGIN = 32, 2  # in cells of the level before
 LEAST_BEND, FEWEST_BENT = 0.04, 12  # packed pixels, and cells of a patch
 PASSES, SETTLED = 3, 0.1
+MOST_BYTES = 300_000_000  # of the finer grid; so long a burst has frames to spare
 
 
 def bent_cells(flow: np.ndarray) -> np.ndarray:
@@ -54,8 +55,8 @@ def refined(template: Template, place: Window, frame: PackedFrame, flow: np.ndar
 
 
 def refine(frames: Sequence[PackedFrame], grid: np.ndarray, greying: Greying) -> np.ndarray | None:
-    """From `grid` (T, 2, rows, columns) in packed pixels, one twice as fine in sensor pixels; None if all is rigid."""
-    if not (restless := restless_patches(grid)):
+    """From `grid` (T, 2, rows, columns) in packed pixels, a finer one in sensor pixels; None if it is not needed."""
+    if 4 * grid.nbytes > MOST_BYTES or not (restless := restless_patches(grid)):
         return None
     whole = Window(0, 0, *grid.shape[:1:-1])
     fine = each(doubled, grid, 2 * whole.height, 2 * whole.width)

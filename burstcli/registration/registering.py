@@ -77,5 +77,6 @@ def register(
             templates = templates_of(templates[0].with_shadows_of(brightest, flow, greying.top(frames[index])))
     if thorough and step > FINE_STEP and (fine := refine(frames, grid, greying)) is not None:
         grid, step = fine, FINE_STEP
+    grid *= step
     border = [(0, 0)] * 2 + [(BORDER_CELLS, BORDER_CELLS)] * 2
-    return Flow(np.pad(grid * np.float32(step), border, "reflect", reflect_type="odd"), round(CELL * step), sky=sky)
+    return Flow(np.pad(grid, border, "reflect", reflect_type="odd"), round(CELL * step), sky=sky)
