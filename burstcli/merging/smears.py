@@ -46,7 +46,7 @@ def pooled(values: np.ndarray) -> np.ndarray:
 
 
 def lacks(samples: Samples, noises: Sequence[Noise]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each other frame, as shares of the reference's `slope_power`: what is missing, and the noise."""
+    """For each other frame, as shares of the reference's `slope_power`: what is missing, and the stronger noise."""
     kept = NOISE_IN_BANDS * 4 / samples.nearest.shape[1]
     lights = [block_mean(planes.mean(0), GRID)[..., None].clip(0) for planes in samples.nearest]
     own_noise = kept * noises[0].variance(lights[0])
@@ -60,7 +60,7 @@ def lacks(samples: Samples, noises: Sequence[Noise]) -> Iterator[tuple[np.ndarra
         shaded = np.maximum(ours / its, 1) ** 2  # a passing shadow weakens slopes too
         missing = pooled((own - (slope_power(samples.nearest[index]) - kept * variance) * shaded) * shown)
         signal = np.maximum(pooled(own * shown), least)
-        yield missing / signal, pooled((own_noise + kept * variance) / 2) / signal
+        yield missing / signal, pooled(np.maximum(own_noise, kept * variance)) / signal
 
 
 @dataclass(frozen=True, eq=False)
