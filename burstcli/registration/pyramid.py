@@ -133,9 +133,6 @@ class Template:
         misfit = np.maximum(squares - mean * mean, 0)
 
         inside = self.inside(image, flow) & unclipped
-        weight = (
-            inside
-            * np.float32(self.counted)
-            / (0.7 * misfit + 0.3 * typical_misfit(misfit, inside) + np.float32(1e-10))
-        )
+        typical = typical_misfit(misfit, inside)
+        weight = inside * np.float32(self.counted) / (0.7 * misfit + 0.3 * typical + np.float32(1e-10))
         return Evidence(self.tensor * weight, (mean * self.mean_slopes - np.stack([sx, sy])) * weight, misfit, inside)

@@ -25,10 +25,9 @@ def bent_cells(flow: np.ndarray) -> np.ndarray:
     return np.abs(flow - each(cv2.blur, padded, (3, 3))[:, 1:-1, 1:-1]).max(0) > LEAST_BEND
 
 
-def restless_patches(grid: np.ndarray) -> dict[Window, np.ndarray]:
+def restless_patches(grid: np.ndarray, whole: Window) -> dict[Window, np.ndarray]:
     """In cells, each with the frames whose flow bends there."""
     bent = each(bent_cells, grid)
-    whole = Window(0, 0, *bent.shape[:0:-1])
     corners = [(left, top) for top in range(0, whole.height, PATCH) for left in range(0, whole.width, PATCH)]
     patches = (Window(*corner, PATCH, PATCH).grown(0, whole) for corner in corners)
     found = {patch: np.flatnonzero(bent[:, *patch.slices].sum((1, 2)) >= FEWEST_BENT) for patch in patches}
@@ -56,9 +55,9 @@ def refined(template: Template, place: Window, frame: PackedFrame, flow: np.ndar
 
 def refine(frames: Sequence[PackedFrame], grid: np.ndarray, greying: Greying) -> np.ndarray | None:
     """From `grid` (T, 2, rows, columns) in packed pixels, a finer one in sensor pixels; None if it is not needed."""
-    if 4 * grid.nbytes > MOST_BYTES or not (restless := restless_patches(grid)):
-        return None
     whole = Window(0, 0, *grid.shape[:1:-1])
+    if 4 * grid.nbytes > MOST_BYTES or not (restless := restless_patches(grid, whole)):
+        return None
     fine = each(doubled, grid, 2 * whole.height, 2 * whole.width)
 
     def refine_patch(patch: Window) -> None:
