@@ -27,7 +27,8 @@ def pile_up(values: np.ndarray) -> float:
     Saturated pixels agree more closely than shot noise would let any lit surface, and nothing but hot pixels
     lies above them.
     """
-    counts = np.bincount((np.minimum(values[values > 0.5], 1) * BINS).astype(int), minlength=BINS + 4)
+    values = np.minimum(values[values > 0.5], 1)
+    counts = np.bincount((values * BINS).astype(int), minlength=BINS + 4)
     below = np.concatenate([[0], counts.cumsum()])
     start = np.arange(BINS // 2 + 8, BINS)
     pile, before, above = below[start + 3] - below[start], below[start] - below[start - 6], below[-1] - below[start + 3]
@@ -35,7 +36,7 @@ def pile_up(values: np.ndarray) -> float:
     if not found.any():
         return 1.0
     first = start[found.argmax()]
-    return float(np.median(values[(values >= first / BINS) & (values < (first + 3) / BINS)]).clip(max=1))
+    return float(np.median(values[(values >= first / BINS) & (values < (first + 3) / BINS)]))
 
 
 def find_clip_level(frames: Sequence[PackedFrame]) -> float:

@@ -17,7 +17,7 @@ class Registered(NamedTuple):
     samples: Tensor  # (B, T, P, H, W) the nearest sample, not interpolated: it keeps the aliasing
     smooth: Tensor  # (B, T, P, H, W) bilinear interpolation at the same place
     phase: Tensor  # (B, T, 2, H, W) x, y in -0.5..0.5; a sample lies at its pixel minus its phase
-    valid: Tensor  # (B, T, 1, H, W) 0 outside the frame; also zero it where a brighter frame clips
+    valid: Tensor  # (B, T, 1, H, W) how much a sample counts: 0 outside the frame or clipped, under 1 if doubted
 
 
 class Restored(NamedTuple):

@@ -32,8 +32,9 @@ class Alignment(nn.Module):
 
     def forward(self, burst: Registered, variance: Tensor, mean: Tensor) -> tuple[Tensor, Tensor]:
         _, smooth, phase, valid = burst
+        shown = valid.sign()  # a share of the mismatch would win a doubted frame more trust than it had before
         # The same channels over three window sizes.
-        (near,) = pointwise(mismatch, smooth, phase, valid, variance, *slopes(colours(mean)))
+        (near,) = pointwise(mismatch, smooth, phase, shown, variance, *slopes(colours(mean)))
         middle = blur(near[:, :8])
         far = window_mean(middle, 5)
         far_step = -far[:, 4:6] / (far[:, 6:8] + 0.3)  # damped Lucas-Kanade steps
