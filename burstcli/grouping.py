@@ -20,6 +20,7 @@ MAX_STRAYS = 2  # in a row, inside a burst
 HANDHELD_PAUSE_S = 30
 TRIPOD_PAUSE_S = 600
 SHORT_PAUSE_S = 5  # never ends a burst: a camera may take this long to empty its buffer
+LONGEST_PAUSE_S = {Likeness.STEADY: TRIPOD_PAUSE_S, Likeness.SHIFTED: HANDHELD_PAUSE_S, Likeness.BENT: SHORT_PAUSE_S}
 LONG_EXPOSURE_S = 2  # nobody holds a camera for this long
 RHYTHM_BREAK = 8  # a pause this many times the usual one ends a burst
 SYSTEM_FOLDERS = ("$RECYCLE.BIN", "System Volume Information", "__MACOSX", "@eaDir")
@@ -120,9 +121,7 @@ def _link(shot: _Shot, drawing: Sketch, earlier: Iterable[tuple[_Shot, Sketch | 
         if other_drawing is None or not _could_follow(other, shot, TRIPOD_PAUSE_S):
             continue
         likeness = Likeness.STEADY if _back_to_back(other, shot) else compare(other_drawing, drawing)
-        if likeness is Likeness.STEADY or (
-            likeness is Likeness.SHIFTED and _could_follow(other, shot, HANDHELD_PAUSE_S)
-        ):
+        if likeness in LONGEST_PAUSE_S and _could_follow(other, shot, LONGEST_PAUSE_S[likeness]):
             _join(other, shot)
             for stray in between:
                 if stray.header is None or _kind(stray.header) == _kind(shot.header):

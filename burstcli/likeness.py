@@ -18,12 +18,15 @@ MIN_EVENED_STRUCTURE = 5  # what must be left of the structure after that, for t
 MIN_EVIDENCE = 0.45  # unrelated photographs stay under 0.3, the frames of hard bursts over 0.55
 CHANCE = 24  # or under this over the root of the pixel count, if that is more
 MIN_SEEN = 0.3  # of a frame, unclipped; evidence grows with the root of this, so less would hardly ever be enough
+MIN_BENT_EVIDENCE = 0.8  # of what a shift needs: a smooth flow finds less by chance than the best of all shifts
+BENT_PATCH_PX, BEND_PX = 16, 4  # what is matched, and the Gaussian width that the matches are smoothed by
 
 
 class Likeness(Enum):
     DIFFERENT = 0
-    SHIFTED = 1
-    STEADY = 2  # the camera has not moved
+    BENT = 1  # parts have moved differently: a large subject, or a camera that travels
+    SHIFTED = 2
+    STEADY = 3  # the camera has not moved
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +72,7 @@ def compare(first: Sketch, second: Sketch) -> Likeness:
         evidence = _evidence(first, second, roll_deg)
         if evidence.max() >= needed:
             return Likeness.STEADY if roll_deg == 0 and evidence.argmax() == 0 else Likeness.SHIFTED
-    return Likeness.DIFFERENT
+    return Likeness.BENT if _bent_evidence(first, second) >= MIN_BENT_EVIDENCE * needed else Likeness.DIFFERENT
 
 
 def _band(picture: np.ndarray) -> np.ndarray:
@@ -105,3 +108,17 @@ def _evidence(first: Sketch, second: Sketch, roll_deg: float) -> np.ndarray:
     product, first_power, second_power, overlap = sums[:, near[0]][:, :, near[1]]
     correlation = product / np.sqrt(np.maximum(first_power * second_power, 1))
     return correlation * np.sqrt(np.maximum(overlap, 0) / (height * width))
+
+
+def _bent_evidence(first: Sketch, second: Sketch) -> float:
+    """As `_evidence`, under the smooth flow that fits best."""
+    if min(first.edges.shape) < 2 * BENT_PATCH_PX:
+        return 0
+    search = cv2.DISOpticalFlow.create(cv2.DISOpticalFlow_PRESET_ULTRAFAST)
+    search.setFinestScale(0)
+    search.setPatchSize(BENT_PATCH_PX)
+    pictures = ((50 * drawing.edges + 128).clip(0, 255).astype(np.uint8) for drawing in (first, second))
+    flow = cv2.GaussianBlur(search.calc(*pictures, None), (0, 0), BEND_PX)  # type: ignore[call-overload]
+    moved = cv2.remap(second.edges, flow, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)  # type: ignore[call-overload]
+    shown = np.mean((first.edges != 0) & (moved != 0))
+    return float(np.sum(first.edges * moved) * np.sqrt(shown / (np.sum(first.edges**2) * np.sum(moved**2) + 1)))

@@ -17,7 +17,9 @@ SETTLED = 0.15  # pixels of a coarse level: after so small a step, the next leve
 FIT_BLOCKS = 16  # the global motion is fitted to at most this many blocks a side
 NON_RIGID_SPREAD = 1e-3  # expected zoom, shear and bend, as a share of the frame: rolling shutter and perspective
 # Gaussian sigmas in cells, over which a change is fitted and judged; and the chi-square that noise stays under.
-WINDOWS = ((3.0, 3.0, 3.5), (1.3, 2.0, 3.3), (0.6, 1.5, 3.0))
+WINDOWS = ((3.0, 3.0, 7.0), (1.3, 2.0, 3.0), (0.6, 1.5, 3.0))
+# Where local flow has reached this many pixels, something does move, and that share of the chi-square is enough.
+MOVING, LEAST_CAUTION = 0.3, 0.4
 
 
 def monomials(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -65,10 +67,14 @@ def global_change(seen: Evidence, trust: np.ndarray, terms: np.ndarray, motion: 
     return change
 
 
-def local_change(tensor: np.ndarray, pull: np.ndarray) -> np.ndarray:
+def caution_at(local: np.ndarray) -> np.ndarray:
+    return 1 - (1 - LEAST_CAUTION) * np.minimum(cv2.GaussianBlur(np.hypot(*local), (0, 0), 2) / MOVING, 1)
+
+
+def local_change(tensor: np.ndarray, pull: np.ndarray, caution: np.ndarray | float) -> np.ndarray:
     total = np.zeros_like(pull)
-    for sigma, judged, threshold in WINDOWS:
-        area = 4 * np.pi * sigma**2  # the cells that a Gaussian window is worth
+    for sigma, judged, chance in WINDOWS:
+        area, threshold = 4 * np.pi * sigma**2, chance * caution  # the area is the cells that a Gaussian is worth
         near = each(cv2.GaussianBlur, np.concatenate([tensor, pull - times(tensor, total)]), (0, 0), sigma) * area
         change = solve(near[:3], near[3:], 1.0)
         surprise = cv2.GaussianBlur((change * near[3:]).sum(0), (0, 0), judged)
@@ -123,18 +129,19 @@ def follow(
         for turn in range(passes if depth == 0 else 2 if depth == 1 else 3):
             rigid = evaluate(motion, basis)
             seen = template.compare(image, rigid + local, ceiling)
-            if turn == 0 and depth > 0 and np.abs(local).max() > 0.3:
+            if turn == 0 and (depth > 0 or passes > 1) and np.abs(local).max() > 0.3:
                 alone = template.compare(image, rigid, ceiling)
                 keep = where_local_helps(seen, alone)
                 local *= keep
                 seen = Evidence(*(keep * a + (1 - keep) * b for a, b in zip(seen, alone, strict=True)))
-            better = None if turn else rematch(template, image, rigid + local, seen, rigid, depth == searched)
+            search = depth == searched and turn == 0
+            better = rematch(template, image, rigid + local, seen, rigid, search) if turn < min(passes, 2) else None
             if better is not None:
                 local, seen = better - rigid, template.compare(image, better, ceiling)
             change = global_change(seen, 1 / (1 + 10 * (local * local).sum(0)), terms, motion, unit)
             motion += change
             rigid_step = evaluate(change, basis)
-            local_step = local_change(seen.tensor, seen.pull - times(seen.tensor, rigid_step))
+            local_step = local_change(seen.tensor, seen.pull - times(seen.tensor, rigid_step), caution_at(local))
             local += local_step
             if depth > 0 and np.abs(rigid_step + local_step).max() < SETTLED:
                 break

@@ -7,7 +7,7 @@ import numpy as np
 
 from burstcli.burst import PackedFrame
 from burstcli.parallel import threaded_map
-from burstcli.registration.following import doubled, each, local_change
+from burstcli.registration.following import LEAST_CAUTION, doubled, each, local_change
 from burstcli.registration.pyramid import CELL, Greying, Template
 from burstcli.registration.rematching import rematch
 from burstcli.scene import Window
@@ -47,7 +47,7 @@ def refined(template: Template, place: Window, frame: PackedFrame, flow: np.ndar
         seen = template.compare(image, flow, ceiling)
         if turn == 0 and (better := rematch(template, image, flow, seen)) is not None:
             flow, seen = better, template.compare(image, better, ceiling)
-        flow += (step := local_change(seen.tensor, seen.pull))
+        flow += (step := local_change(seen.tensor, seen.pull, LEAST_CAUTION))
         if np.abs(step).max() < SETTLED:
             break
     return flow - origin

@@ -62,11 +62,11 @@ def register(
     def register_one(index: int) -> np.ndarray:
         start = np.eye(3) if sky else rescale(motions[index], 1 / step)
         levels = pyramid.build(greying.level(frames[index], step))
-        return follow(templates, levels, start, greying.ceiling(frames[index]), 3 if step < 1 else 1, searched)
+        return follow(templates, levels, start, greying.ceiling(frames[index]), passes, searched)
 
     templates = templates_of(greying.level(frames[0], step))
     thorough = quality != "fast" and not sky
-    searched = searched_depth(templates, step) if thorough else None
+    passes, searched = 1 if quality == "fast" else 3, searched_depth(templates, step) if thorough else None
     grid, done = np.zeros((len(frames), *templates[0].mean_slopes.shape), np.float32), 0
     for rung in rungs([float(frame.gain[1]) for frame in frames]):
         for index, flow in zip(rung, threaded_map(register_one, rung, frame_workers()), strict=True):
