@@ -1,62 +1,118 @@
-"""Leaves a frame out where it shows something else than the reference: a subject passed, or was not followed.
+"""Makes a frame count for less where it shows something else than the reference: a subject passed, or was not followed.
 
-The networks judge that in small windows, and let a faint ghost through where it is smooth. Wider means show it plainly.
+The networks have learnt from rigid subjects, and judge each frame alone in small windows. They let through what is
+faint, or hardly stronger than noise. All frames together show plainly where a scene is restless, and there a slight
+difference is enough.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from burstcli.burst import PLANE_COLOURS, Kind, block_mean
 from burstcli.calibration.noise import Noise
+from burstcli.merging.tiling import GRID
 from burstcli.registration.sampling import Samples
 
-BLOCK, SIGMA = 2, 1.4  # packed pixels, and such blocks
-CHANCE = 6 / (4 * np.pi * (BLOCK * SIGMA) ** 2)  # of a sample's variance: six times what the means keep
-LIGHT_CHANGE, TEXTURE_LEAK = 0.02, 0.005  # what else may differ: shares of the light, and of the detail's power
-USUAL_TIMES = 8  # a frame's median surprise, that is still no ghost
-LEFT_OUT = 3  # the surprise at which a frame no longer counts; up to 1 it counts in full
+BLOCK = 2  # packed pixels
+NEAR, WIDE, BROAD = 1.5, 3, 8  # Gaussian sigmas, in blocks
+WHITE_DETAIL = 0.74  # the share of white noise that passes for detail
+TEXTURE_LEAK = 0.35  # of the detail's power, which aliases differently in each frame
+LIGHT_CHANGE, MOST_SHADING = 0.02, 0.1  # shares of the light that are no ghost: in any colour; broadly and in all alike
+CLEAN_LIGHT = 0.005  # of its power: in less noise than this the networks judge well enough
+RESTLESS = 1.4  # the frames' mean wide surprise, from which any of them is doubted
+# For the fine surprise and the wide one: what costs nothing, and the cost of the rest.
+FREE, DISTRUST = np.array([(0.9, 0.4), (4.5, 0.25)], np.float32)[..., None, None]
+USUAL_SHARE, USUAL_OF_NOISE = 0.35, (1.05, 0.3)  # a quantile of them, and what a still scene has there
 
 
-def surprises(samples: Samples, kind: Kind, noises: Sequence[Noise]) -> np.ndarray:
-    """(T - 1, h / BLOCK, w / BLOCK): each other frame's squared difference from the first, over what is allowed."""
+def pooled(values: np.ndarray, sigma: float) -> np.ndarray:
+    """Wide means fade toward the edges, where mirrored noise would count twice."""
+    return cv2.GaussianBlur(
+        values, (0, 0), sigma, borderType=cv2.BORDER_DEFAULT if sigma < WIDE else cv2.BORDER_CONSTANT
+    )
+
+
+class Surprises(NamedTuple):
+    """By block, each other frame's squared difference from the first. Noise alone gives about 1."""
+
+    found: np.ndarray  # (T - 1, 2, h, w): in the brightness of single cells, and in the mean colours of about 30 pixels
+    stakes: np.ndarray  # (h, w) 0..1, high where noise hides much
+
+
+def usual_offsets(probes: Sequence[Samples]) -> np.ndarray:
+    """(T,): each frame's black level over the first's, as drift and glare change it."""
+
+    def by_block(frames: np.ndarray) -> np.ndarray:
+        return np.array([block_mean(planes.mean(0), GRID).ravel() for planes in frames])
+
+    greys, shown = np.hstack([by_block(p.smooth) for p in probes]), np.hstack([by_block(p.valid) for p in probes])
+    return np.ma.median(np.ma.array(greys - greys[0], mask=shown < 1), 1).filled(0)
+
+
+def surprises(samples: Samples, kind: Kind, noises: Sequence[Noise], offsets: np.ndarray) -> Surprises:
     colours = PLANE_COLOURS[kind].ravel()
     groups = [np.flatnonzero(colours == colour) for colour in np.unique(colours)]
+    counts = np.array([len(group) for group in groups], np.float32)[:, None, None]
 
-    def means(planes: np.ndarray) -> np.ndarray:
+    def means(planes: np.ndarray, sigma: float) -> np.ndarray:
         blocks = np.stack([block_mean(plane, BLOCK) for plane in planes])
-        return np.stack([cv2.GaussianBlur(blocks[group].mean(0), (0, 0), SIGMA) for group in groups])
+        return np.stack([pooled(blocks[group].mean(0), sigma) for group in groups])
+
+    def overall(by_colour: np.ndarray) -> np.ndarray:
+        return (by_colour * counts).sum(0) / len(colours)
 
     reference = samples.smooth[0]
-    light = means(reference)
-    detail = means(np.stack([plane - cv2.GaussianBlur(plane, (5, 5), 0) for plane in reference]) ** 2)
-    # Fine detail aliases differently in each frame, also in a colour whose samples missed it in the first.
-    allowed = (LIGHT_CHANGE * light) ** 2 + TEXTURE_LEAK * detail.max(0) + 1e-14
-    chance = np.array([CHANCE / len(group) for group in groups], np.float32)[:, None, None]
+    light = means(reference, NEAR)
     first = noises[0].variance(light)
-    return np.stack(
-        [
-            np.mean(means((frame - reference) * valid) ** 2 / (chance * (first + noise.variance(light)) + allowed), 0)
-            for frame, valid, noise in zip(samples.smooth[1:], samples.valid[1:], noises[1:], strict=True)
-        ]
-    )
+    wide_light = means(reference, WIDE).clip(0) + np.sqrt(first)  # shadows vary most
+    broad_light = pooled(overall(wide_light), BROAD)
+
+    def fine(apart: np.ndarray, phase: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        kept = block_mean(np.prod(1 - 2 * np.abs(phase) + 2 * phase**2, 0), BLOCK)  # of the variance, by interpolation
+        return pooled(block_mean(apart.mean(0) ** 2, BLOCK) * len(colours) / overall(first + kept * variance), NEAR)
+
+    def wide(apart: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        tint = means(apart, WIDE)
+        shading = (pooled(overall(tint), BROAD) / broad_light).clip(-MOST_SHADING, MOST_SHADING)
+        power = np.maximum((tint - shading * wide_light) ** 2 - (LIGHT_CHANGE * wide_light) ** 2, 0)
+        return np.mean(power * counts / (first + variance), 0) * (4 * np.pi * (BLOCK * WIDE) ** 2)
+
+    found = np.empty((len(noises) - 1, 2, *broad_light.shape), np.float32)
+    for index in range(1, len(noises)):
+        apart = (samples.smooth[index] - reference - offsets[index]) * np.sign(samples.valid[index])
+        variance = noises[index].variance(light)
+        found[index - 1] = fine(apart, samples.phase[index], variance), wide(apart, variance)
+
+    edges = np.stack([plane - cv2.GaussianBlur(plane, (5, 5), 0) for plane in reference]) ** 2
+    detail = np.maximum(overall(means(edges, NEAR) - WHITE_DETAIL * first), 0)
+    least = overall(min(noises, key=sum).variance(light))
+    found -= TEXTURE_LEAK * detail / least
+    return Surprises(found, least / (least + detail + CLEAN_LIGHT * np.mean(light**2, 0)))
 
 
 @dataclass(frozen=True, eq=False)
 class Deghosting:
     kind: Kind
     noises: Sequence[Noise]
-    tolerances: np.ndarray  # (T - 1,) over 1 for a frame that differs everywhere, as under banding or changing light
+    offsets: np.ndarray
+    tolerances: np.ndarray  # (T - 1, 2, 1, 1) over 1 where a frame differs everywhere, as under banding or compression
 
     @classmethod
     def of(cls, probes: Sequence[Samples], kind: Kind, noises: Sequence[Noise]) -> "Deghosting":
-        found = np.hstack([surprises(samples, kind, noises).reshape(len(noises) - 1, -1) for samples in probes])
-        return cls(kind, noises, np.maximum(1, USUAL_TIMES * np.median(found, 1)))
+        offsets = usual_offsets(probes)
+        found = [surprises(part, kind, noises, offsets).found.reshape(len(noises) - 1, 2, -1) for part in probes]
+        usual = np.quantile(np.dstack(found), USUAL_SHARE, 2) / USUAL_OF_NOISE
+        return cls(kind, noises, offsets, np.maximum(usual, 1).astype(np.float32)[..., None, None])
 
     def weigh(self, samples: Samples) -> None:
         """In place."""
-        found = surprises(samples, self.kind, self.noises)
-        for valid, surprise, tolerance in zip(samples.valid[1:, 0], found, self.tolerances, strict=True):
-            valid *= cv2.resize(((LEFT_OUT - surprise / tolerance) / (LEFT_OUT - 1)).clip(0, 1), valid.shape[::-1])
+        found, stakes = surprises(samples, self.kind, self.noises, self.offsets)
+        found /= self.tolerances
+        restless = np.maximum(pooled(found[:, 1].mean(0), 2) - RESTLESS, 0)
+        losses = (DISTRUST * np.maximum(found - FREE, 0)).sum(1) * (stakes * restless / (1 + restless))
+        for valid, loss in zip(samples.valid[1:, 0], losses, strict=True):
+            valid *= cv2.resize(1 / (1 + loss), valid.shape[::-1])

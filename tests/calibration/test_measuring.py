@@ -39,6 +39,11 @@ def test_the_real_clipping_point_is_found(real_white):
     assert analysed(frames).calibration.clip_level == pytest.approx(expected, abs=0.003)
 
 
+def test_values_above_the_stated_white_clip_at_it():
+    frames = [replace(f, white_dn=9000) for f in shoot(frames=2, light=2).as_frames()]
+    assert analysed(frames).calibration.clip_level == 1
+
+
 def test_a_bright_plain_wall_is_not_taken_for_clipping():
     wall = np.full((96, 128, 3), 0.7, np.float32)
     assert analysed(shoot_burst(wall, Shoot(frames=2, shot=2e-5, read=1e-7)).as_frames()).calibration.clip_level == 1

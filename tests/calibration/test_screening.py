@@ -3,10 +3,10 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from bursts import analysed, shoot, with_pixels
+from bursts import analysed, scene, shoot, with_pixels
 
 from burstcli import BipnetError
-from burstcli.simulation.shoot import BLACK_DN
+from burstcli.simulation.shoot import BLACK_DN, Shoot, shoot_burst
 
 SIZE = (192, 256)
 
@@ -41,6 +41,13 @@ def test_a_bad_frame_is_dropped_and_named(kind, place):
 @pytest.mark.parametrize("how", [{"light": 0.01, "read": 1e-4}, {"shift_px": 40, "roll_deg": 2}, {"stops": (0, 2, 4)}])
 def test_hard_but_good_frames_are_all_kept(how):
     assert analysed(good(6, **how)).report.frames_used == 6
+
+
+def test_a_burst_shot_while_walking_is_one_scene():
+    view = scene(size=(288, 384))
+    nearer = (cv2.getRotationMatrix2D((192, 144), 0, 1.09**step) for step in range(5))
+    shots = (shoot_burst(cv2.warpAffine(view, zoom, (384, 288)), Shoot(frames=1, seed=1)) for zoom in nearer)
+    assert analysed([shot.as_frames()[0] for shot in shots]).report.frames_used == 5
 
 
 def test_a_damaged_frame_cannot_be_the_reference():

@@ -17,9 +17,9 @@ class Card:
         self.folder, self.paths, self.rng = folder, [], np.random.default_rng(0)
         folder.mkdir(parents=True, exist_ok=True)
 
-    def shoot(self, scene, *, shift=None, roll=0.0, light=1.0, shot=1e-3, at=None, mover=None, tags=None):
+    def shoot(self, scene, *, shift=None, roll=0.0, zoom=1.0, light=1.0, shot=1e-3, at=None, mover=None, tags=None):
         world = drawn_scene(scene, HEIGHT + 2 * MARGIN, WIDTH + 2 * MARGIN)
-        motion = cv2.getRotationMatrix2D((WIDTH / 2 + MARGIN, HEIGHT / 2 + MARGIN), roll, 1)
+        motion = cv2.getRotationMatrix2D((WIDTH / 2 + MARGIN, HEIGHT / 2 + MARGIN), roll, zoom)
         motion[:, 2] += (self.rng.uniform(-6, 6, 2) if shift is None else np.array(shift)) - MARGIN
         view = cv2.warpAffine(world, motion, (WIDTH, HEIGHT))
         if mover is not None:
@@ -73,6 +73,13 @@ def test_heavy_shake_stays_together(card):
     for x, y, roll in ((1, 1, 2), (-1, -1, -2), (0, 0, 0), (1, -1, 2), (-1, 1, -2)):
         card.shoot(1, shift=(38 * x, 38 * y), roll=roll)
     assert card.sizes() == [5]
+
+
+@pytest.mark.parametrize(("apart_s", "sizes"), [(1, [4]), (20, [1] * 4)])
+def test_views_from_a_walk_stay_together_only_in_quick_succession(card, apart_s, sizes):
+    for step in range(4):
+        card.shoot(1, zoom=1.18**step, at=step * apart_s)
+    assert card.sizes() == sizes
 
 
 def test_a_moving_subject_stays_together(card):

@@ -3,8 +3,12 @@ import numpy as np
 import pytest
 from bursts import analysed, linear, psnr, scene, shoot
 
+from burstcli import Options
+from burstcli.burst import pack
 from burstcli.calibration.noise import noise_by_frame
 from burstcli.merging.subjects import subject_checks
+from burstcli.pipeline import plan_merge
+from burstcli.progress import silent
 from burstcli.registration.sampling import gather
 from burstcli.simulation.shoot import Shoot, shoot_burst
 
@@ -36,6 +40,37 @@ def counted(frames, **options):
 def test_a_faint_passer_by_leaves_the_wall_its_colour():
     picture = linear(before_a_wall(np.float32([1.3, 1.15, 0.8])))
     assert picture[78:112, 108:152].mean((0, 1)) == pytest.approx([0.15] * 3, rel=0.015)
+
+
+def test_doubting_a_frame_never_gives_it_more_say():
+    frames = [pack(frame) for frame in before_a_wall(np.float32([1.8, 1.5, 0.6]))]
+    merger = plan_merge(frames, "denoise", Options(reference=0), silent).merger
+    whole = merger.frames[0].whole
+
+    def frames_used(share):
+        samples = gather(merger.frames, merger.flow, whole, smooth=True)
+        samples.valid[3:] *= share
+        return merger.restoring(samples, whole, merger.views[0]).frames_used[0, 42:53, 57:73].mean()
+
+    assert max(frames_used(0.3), frames_used(0.05)) <= frames_used(1) + 0.01
+
+
+def test_rippling_water_comes_out_about_as_one_frame_shows_it():
+    view, water, rng = scene(size=(256, 320)), np.s_[150:], np.random.default_rng(0)
+    frames = []
+    for index in range(8):
+        ripples = cv2.GaussianBlur(rng.standard_normal((256, 320, 2), np.float32), (0, 0), 3)
+        seen = view.copy()
+        seen[water] = cv2.remap(
+            view,
+            30 * (index > 0) * ripples,
+            None,
+            cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP,
+            borderMode=cv2.BORDER_REFLECT,
+        )[water]
+        frames.append(shoot_burst(seen, Shoot(frames=1, seed=index, **NOISY)))
+    merged, alone = (linear([burst.as_frames()[0] for burst in part]) for part in (frames, frames[:1]))
+    assert psnr(merged[water], frames[0].truth[water]) > psnr(alone[water], frames[0].truth[water]) - 0.3
 
 
 @pytest.mark.parametrize("layout", ["GRBG", "rgb", "grey"])

@@ -55,7 +55,7 @@ def test_the_land_stands_still_and_is_not_sky(land):
 
 @pytest.mark.parametrize(("quality", "size"), [("fast", (384, 512)), ("standard", (256, 320))])
 def test_the_sky_gains_and_the_land_loses_nothing(monkeypatch, quality, size):
-    burst = night(size, stars=400)
+    burst = night(size, stars=400, drift_px=6)
     followed = shown(linear(burst.frames, quality=quality, reference=3))
     monkeypatch.setattr(pipeline, "find_sky", lambda frames: None)
     plain, truth = shown(linear(burst.frames, quality=quality, reference=3)), shown(burst.truth)
