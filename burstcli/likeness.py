@@ -119,6 +119,6 @@ def _bent_evidence(first: Sketch, second: Sketch) -> float:
     search.setPatchSize(BENT_PATCH_PX)
     pictures = ((50 * drawing.edges + 128).clip(0, 255).astype(np.uint8) for drawing in (first, second))
     flow = cv2.GaussianBlur(search.calc(*pictures, None), (0, 0), BEND_PX)  # type: ignore[call-overload]
-    moved = cv2.remap(second.edges, flow, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)  # type: ignore[call-overload]
+    moved = cv2.remap(second.edges, flow, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)
     shown = np.mean((first.edges != 0) & (moved != 0))
     return float(np.sum(first.edges * moved) * np.sqrt(shown / (np.sum(first.edges**2) * np.sum(moved**2) + 1)))

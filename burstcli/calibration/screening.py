@@ -13,7 +13,7 @@ from burstcli.calibration.noise import Noise
 from burstcli.calibration.survey import Survey
 from burstcli.errors import BipnetError
 from burstcli.likeness import Likeness, compare
-from burstcli.registration.coarse import Match, match, pull, rescale
+from burstcli.registration.coarse import Match, likeness, match, pull, rescale
 from burstcli.registration.sampling import SAME_EXPOSURE
 from burstcli.registration.stars import same_stars
 
@@ -22,6 +22,7 @@ LEAST_BLACK_DN = 8
 PLAIN_MATCH = 0.6  # a correlation that needs no second opinion
 BLURRED_SHARE = 0.25  # of the sharpest frame's fine detail
 MIDDLE_BONUS = 0.02  # of its fine detail: the middle frame wins a near tie, since the others have moved least from it
+MOST_CHANGE = 0.2  # of its fine detail, that a frame is marked down by for what has moved since the middle one
 JUDGED_STOPS = 3.3  # from the anchor; what a frame further off adds to a bracket, no other can replace
 NOISE_DOUBT = 0.3  # of its variance
 LEAST_SHARED = 0.1  # of the frame, to compare sharpness
@@ -237,6 +238,16 @@ def least_exposed(frames: Sequence[PackedFrame], gains: dict[int, np.ndarray]) -
     return [index for index, gain in measured.items() if gain <= SAME_EXPOSURE * min(measured.values())]
 
 
+def best_reference(
+    surveys: Sequence[Survey], motions: dict[int, np.ndarray], anchor: int, signals: dict[int, float]
+) -> int:
+    """The sharpest of the frames in `signals`. Where the scene changes, one near the middle is easier to merge into."""
+    alike = {i: likeness(surveys[anchor].detail, surveys[i].detail, motions[i]) for i in signals if i != anchor}
+    closest = max(alike.values(), default=1)  # what noise alone allows
+    changes = {index: min(closest - found, MOST_CHANGE) for index, found in alike.items()} | {anchor: -MIDDLE_BONUS}
+    return max(signals, key=lambda index: signals[index] - changes[index])
+
+
 def screen_frames(
     frames: Sequence[PackedFrame], surveys: Sequence[Survey], noise: Noise, wanted: int | None, screen: bool
 ) -> tuple[int, list[Verdict]]:
@@ -257,8 +268,9 @@ def screen_frames(
     judged = {index: details[index] for index in details if abs(np.log2(gains[index][1])) < JUDGED_STOPS}
     reasons |= {index: "blurred" for index in blurred(judged, anchor) if screen and index != wanted}
     candidates = least_exposed(frames, {index: gain for index, gain in sorted(gains.items()) if index not in reasons})
-    sharpest_candidate = max(candidates, key=lambda index: signals[index] + (index == anchor) * MIDDLE_BONUS)
-    reference = sharpest_candidate if wanted is None else wanted
+    reference = (
+        best_reference(surveys, motions, anchor, {i: signals[i] for i in candidates}) if wanted is None else wanted
+    )
 
     to_anchor, best = np.linalg.inv(motions[reference]), max(*signals.values(), 1e-30)
     return reference, [

@@ -50,6 +50,20 @@ def test_a_burst_shot_while_walking_is_one_scene():
     assert analysed([shot.as_frames()[0] for shot in shots]).report.frames_used == 5
 
 
+def test_a_slightly_sharper_frame_leads_only_if_the_scene_has_not_changed_since():
+    def reference(step_px):
+        frames = []
+        for index in range(7):
+            view, left = scene(size=SIZE), 20 + step_px * index
+            view[40:150, left : left + 90] = scene(5, (110, 90))
+            shot = shoot_burst(view, Shoot(frames=1, seed=index, blur_px=0.65 if index else 0.4))
+            frames.append(replace(shot.as_frames()[0], name=str(index)))
+        return analysed(frames).report.reference
+
+    assert reference(0) == "0"
+    assert reference(8) in "234"
+
+
 def test_a_damaged_frame_cannot_be_the_reference():
     frames = good()
     frames[2] = spoilt("damaged", frames)

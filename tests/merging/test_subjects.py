@@ -52,7 +52,7 @@ def test_doubting_a_frame_never_gives_it_more_say():
         samples.valid[3:] *= share
         return merger.restoring(samples, whole, merger.views[0]).frames_used[0, 42:53, 57:73].mean()
 
-    assert max(frames_used(0.3), frames_used(0.05)) <= frames_used(1) + 0.01
+    assert np.diff([frames_used(share) for share in (1, 0.3, 0.05)]).max() < 0.01
 
 
 def test_rippling_water_comes_out_about_as_one_frame_shows_it():
