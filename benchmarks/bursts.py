@@ -65,9 +65,13 @@ def write_frames(
             write_mosaic_dng(path.with_suffix(".dng"), pixels, frame.layout, BLACK_DN, WHITE_DN, CAMERA, 0.01)
 
 
-def psnr(linear: np.ndarray, burst: ShotBurst) -> float:
-    """After gamma 1/2.2, over the first megapixel less its border."""
-    inner = np.s_[BORDER : SIDE - BORDER, BORDER : SIDE - BORDER]
-    truth = cv2.transform(repeated(burst.truth, 1), CAMERA.sensor_to_srgb)
-    ours, truth = ((x[inner] / LIGHT).clip(0, 1) ** (1 / 2.2) for x in (linear, truth))
+def developed_psnr(linear: np.ndarray, truth: np.ndarray) -> float:
+    """Of linear sRGB against the camera's `truth`, after gamma 1/2.2."""
+    ours, truth = ((x / LIGHT).clip(0, 1) ** (1 / 2.2) for x in (linear, cv2.transform(truth, CAMERA.sensor_to_srgb)))
     return float(-10 * np.log10(np.mean((ours - truth) ** 2)))
+
+
+def psnr(linear: np.ndarray, burst: ShotBurst) -> float:
+    """Over the first megapixel less its border."""
+    inner = np.s_[BORDER : SIDE - BORDER, BORDER : SIDE - BORDER]
+    return developed_psnr(linear[inner], repeated(burst.truth, 1)[inner])
