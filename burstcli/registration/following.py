@@ -14,6 +14,7 @@ from burstcli.registration.pyramid import Evidence, Template
 from burstcli.registration.rematching import rematch
 
 SETTLED = 0.15  # pixels of a coarse level: after so small a step, the next level does the rest
+FINALLY_SETTLED, UNSETTLED_SHARE = 0.03, 0.02  # likewise of the finest level, in all but this share of its cells
 FIT_BLOCKS = 16  # the global motion is fitted to at most this many blocks a side
 NON_RIGID_SPREAD = 1e-3  # expected zoom, shear and bend, as a share of the frame: rolling shutter and perspective
 # Gaussian sigmas in cells, over which a change is fitted and judged; and the chi-square that noise stays under.
@@ -99,6 +100,10 @@ def evaluate(motion: np.ndarray, basis: np.ndarray) -> np.ndarray:
     return np.einsum("ak,kyx->ayx", motion.astype(np.float32), basis)
 
 
+def settled(steps: np.ndarray, finest: bool) -> bool:
+    return bool(np.mean(steps > FINALLY_SETTLED) < UNSETTLED_SHARE if finest else steps.max() < SETTLED)
+
+
 def follow(
     templates: Sequence[Template],
     levels: Sequence[np.ndarray],
@@ -143,6 +148,6 @@ def follow(
             rigid_step = evaluate(change, basis)
             local_step = local_change(seen.tensor, seen.pull - times(seen.tensor, rigid_step), caution_at(local))
             local += local_step
-            if depth > 0 and np.abs(rigid_step + local_step).max() < SETTLED:
+            if settled(np.abs(rigid_step + local_step), finest=depth == 0):
                 break
     return evaluate(motion, basis) + local

@@ -8,12 +8,12 @@ import numpy as np
 
 from burstcli.registration.pyramid import CELL, Evidence, Template, smooth, typical_misfit
 
-ASTRAY_NOISE, ASTRAY_SLOPE = 1.2, 0.1  # shares of the typical misfit and of the squared slope, that explain a misfit
+ASTRAY_NOISE, ASTRAY_SLOPE = 1.3, 0.1  # shares of the typical misfit and of the squared slope, that explain a misfit
 MOST_CELLS = 8000
 NEIGHBOURS = np.array([(0, 1, -1, 0, 0, 3, -3, 0, 0), (0, 0, 0, 1, -1, 0, 0, 3, -3)])  # the cell itself first
 SPOTS = np.reshape(np.meshgrid(*[np.arange(-1.5, CELL + 1, 2, dtype=np.float32)] * 2), (2, 1, 1, -1))
-NEAR_GAIN, FAR_GAIN = 0.85, 0.5  # the share of its misfit that a neighbour's flow, or a searched one, may leave a cell
-LOST, FEWEST_LOST = 2, 8  # times astray, and cells, that are worth a search
+NEAR_GAIN, FAR_GAIN = 0.75, 0.25  # the share of its misfit that a neighbour's flow, or a searched one, may leave a cell
+LOST, FEWEST_LOST = 4, 8  # times astray, and cells, that are worth a search
 LEAST_SEARCHED_SIDE = 32
 
 
