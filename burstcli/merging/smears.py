@@ -20,25 +20,20 @@ from burstcli.registration.sampling import Samples
 SOFTENING = np.array([1, 2, 1], np.float32) / 4  # takes the colours out of a mosaic
 SLOPE = np.convolve(SOFTENING, np.array([-0.5, 0, 0.5], np.float32))
 DIRECTIONS = np.array([(1, 0, 0), (0, 0, 1), (0.5, 1, 0.5), (0.5, -1, 0.5)], np.float32)  # from xx, xy and yy
-# A band is a direction on sensor pixels, which shows slight smears; or on packed ones, which noise hides less.
-NOISE_IN_BANDS = SOFTENING @ SOFTENING * (SLOPE @ SLOPE) * np.repeat(np.array([1, 1 / 4], np.float32), len(DIRECTIONS))
+NOISE_IN_SLOPES = SOFTENING @ SOFTENING * (SLOPE @ SLOPE)
 WINDOW = 3.0  # sigma, in blocks of `GRID` packed pixels
 LEAST_SHOWN = 0.2  # of the slopes nearby; a frame that shows less of them is judged more mildly
 # What a sharp frame may lack: shares of the power, of the noise's power, and of their geometric mean.
 TOLERANCE, NOISE_DOUBT, CHANCE = 0.07, 0.2, 0.15
-DISTRUST, NOISE_IN_DETAIL = 1500, 0.05
+DISTRUST, NOISE_IN_DETAIL = 1000, 0.05
 CLEAR = 0.5  # the noise's share, under which slopes tell what a frame usually lacks
 
 
 def slope_power(planes: np.ndarray) -> np.ndarray:
-    """(h / GRID, w / GRID, bands)."""
+    """(h / GRID, w / GRID, directions). On the mosaic, since whole cells alias, and differently in each frame."""
     mosaic = unpack_cells(cv2.merge(list(planes.reshape(-1, 4, *planes.shape[1:]).mean(0))))
-
-    def by_direction(grey: np.ndarray, side: int) -> np.ndarray:
-        gx, gy = cv2.sepFilter2D(grey, -1, SLOPE, SOFTENING), cv2.sepFilter2D(grey, -1, SOFTENING, SLOPE)
-        return np.dstack([block_mean(a * b, side) for a, b in ((gx, gx), (gx, gy), (gy, gy))]) @ DIRECTIONS.T
-
-    return np.dstack([by_direction(mosaic, 2 * GRID), by_direction(block_mean(mosaic, 2), GRID)])
+    gx, gy = cv2.sepFilter2D(mosaic, -1, SLOPE, SOFTENING), cv2.sepFilter2D(mosaic, -1, SOFTENING, SLOPE)
+    return np.dstack([block_mean(a * b, 2 * GRID) for a, b in ((gx, gx), (gx, gy), (gy, gy))]) @ DIRECTIONS.T
 
 
 def pooled(values: np.ndarray) -> np.ndarray:
@@ -47,7 +42,7 @@ def pooled(values: np.ndarray) -> np.ndarray:
 
 def lacks(samples: Samples, noises: Sequence[Noise]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each other frame, as shares of the reference's `slope_power`: what is missing, and the stronger noise."""
-    kept = NOISE_IN_BANDS * 4 / samples.nearest.shape[1]
+    kept = NOISE_IN_SLOPES * 4 / samples.nearest.shape[1]
     lights = [block_mean(planes.mean(0), GRID)[..., None].clip(0) for planes in samples.nearest]
     own_noise = kept * noises[0].variance(lights[0])
     own = slope_power(samples.nearest[0]) - own_noise
@@ -66,15 +61,15 @@ def lacks(samples: Samples, noises: Sequence[Noise]) -> Iterator[tuple[np.ndarra
 @dataclass(frozen=True, eq=False)
 class Unsmearing:
     noises: Sequence[Noise]
-    usual: np.ndarray  # (T - 1, bands): what each frame lacks everywhere
+    usual: np.ndarray  # (T - 1, directions): what each frame lacks everywhere
 
     @classmethod
     def of(cls, probes: Sequence[Samples], noises: Sequence[Noise]) -> "Unsmearing":
-        usual = np.zeros((len(noises) - 1, len(NOISE_IN_BANDS)), np.float32)
+        usual = np.zeros((len(noises) - 1, len(DIRECTIONS)), np.float32)
         for row, *found in zip(usual, *(lacks(samples, noises) for samples in probes), strict=True):
             lack, noisy = np.hstack([np.reshape(pair, (2, -1, len(row))) for pair in found])
-            for band, clear in enumerate(noisy.T < CLEAR):
-                row[band] = np.median(lack[clear, band]) if clear.any() else 0
+            for direction, clear in enumerate(noisy.T < CLEAR):
+                row[direction] = np.median(lack[clear, direction]) if clear.any() else 0
         return cls(noises, usual.clip(0, 1))
 
     def weigh(self, samples: Samples) -> None:

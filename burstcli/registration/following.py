@@ -18,9 +18,9 @@ FINALLY_SETTLED, UNSETTLED_SHARE = 0.03, 0.02  # likewise of the finest level, i
 FIT_BLOCKS = 16  # the global motion is fitted to at most this many blocks a side
 NON_RIGID_SPREAD = 1e-3  # expected zoom, shear and bend, as a share of the frame: rolling shutter and perspective
 # Gaussian sigmas in cells, over which a change is fitted and judged; and the chi-square that noise stays under.
-WINDOWS = ((3.0, 3.0, 7.0), (1.3, 2.0, 3.0), (0.6, 1.5, 3.0))
+WINDOWS = ((3.0, 3.0, 7.0), (1.3, 2.0, 4.0), (0.6, 1.5, 4.0))
 # Where local flow has reached this many pixels, something does move, and that share of the chi-square is enough.
-MOVING, LEAST_CAUTION = 0.3, 0.4
+MOVING, LEAST_CAUTION = 0.15, 0.3
 
 
 def monomials(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -130,7 +130,7 @@ def follow(
         )
         terms = monomials(x, y).astype(np.float32)
         local = doubled(local, *terms.shape[1:])
-        basis = terms * np.float32(unit)
+        basis, caution = terms * np.float32(unit), caution_at(local)
         for turn in range(passes if depth == 0 else 2 if depth == 1 else 3):
             rigid = evaluate(motion, basis)
             seen = template.compare(image, rigid + local, ceiling)
@@ -146,7 +146,7 @@ def follow(
             change = global_change(seen, 1 / (1 + 10 * (local * local).sum(0)), terms, motion, unit)
             motion += change
             rigid_step = evaluate(change, basis)
-            local_step = local_change(seen.tensor, seen.pull - times(seen.tensor, rigid_step), caution_at(local))
+            local_step = local_change(seen.tensor, seen.pull - times(seen.tensor, rigid_step), caution)
             local += local_step
             if settled(np.abs(rigid_step + local_step), finest=depth == 0):
                 break

@@ -79,6 +79,13 @@ def test_a_still_scene_keeps_its_frames(layout, how):
     assert counted(shoot(layout=layout, frames=4, **how).as_frames()) > 0.995
 
 
+def test_bars_that_alias_keep_their_frames():
+    chart = scene(size=(384, 512))
+    chart[100:260, 160:360] = 0.3 + 0.25 * np.sin(np.arange(200) * np.pi / 4)[:, None]  # two cells a period
+    burst = shoot_burst(chart, Shoot(layout="grey", shot=1e-4, read=1e-6, blur_px=0.3, oversampling=2))
+    assert counted(burst.as_frames()) > 0.98
+
+
 @pytest.mark.parametrize("smear", [(5, 1), (1, 5), (3, 3)])
 def test_a_subject_smeared_in_other_frames_comes_out_no_worse_than_from_the_reference(smear):
     sharp, subject = scene(size=(256, 320)), np.s_[80:176, 112:208]
