@@ -80,10 +80,10 @@ def test_a_still_scene_keeps_its_frames(layout, how):
 
 
 def test_bars_that_alias_keep_their_frames():
-    chart = scene(size=(384, 512))
-    chart[100:260, 160:360] = 0.3 + 0.25 * np.sin(np.arange(200) * np.pi / 4)[:, None]  # two cells a period
+    chart = scene(size=(256, 256))
+    chart[100:212, 28:228] = 0.3 + 0.25 * np.sin(np.arange(112) * 2 * np.pi / 7)[:, None, None]
     burst = shoot_burst(chart, Shoot(layout="grey", shot=1e-4, read=1e-6, blur_px=0.3, oversampling=2))
-    assert counted(burst.as_frames()) > 0.98
+    assert counted(burst.as_frames()) > 0.995
 
 
 @pytest.mark.parametrize("smear", [(5, 1), (1, 5), (3, 3)])
