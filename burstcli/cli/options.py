@@ -19,7 +19,7 @@ MERGING, PICTURE, FILE, MACHINE = "Merging", "Picture", "Output file", "Machine"
 DECLARED: dict[str, tuple[Any, str, str | None, str]] = {
     "scale": (int | None, MERGING, "2|4", "Enlargement; 2 unless the weights offer another."),
     "quality": (Quality, MERGING, "|".join(get_args(Quality)), "Speed against quality."),
-    "reference": (str | None, MERGING, "FILE", "The frame whose view is kept; by default the sharpest."),
+    "reference": (str | None, MERGING, "FILE", "The frame whose view is kept; by default a sharp one."),
     "crop": (str | None, MERGING, "X,Y,W,H", "Only this part, in pixels of the upright frame."),
     "strength": (float, MERGING, "0..4", "Noise reduction; 0 keeps the grain of a plain average."),
     "sharpness": (float, MERGING, "0..2", "Scales the lens blur that sr undoes."),
