@@ -27,6 +27,8 @@ RESTLESS = 1.4  # the frames' mean wide surprise, from which any of them is doub
 # For the fine surprise and the wide one: what costs nothing, and the cost of the rest.
 FREE, DISTRUST = np.array([(0.9, 0.4), (4.5, 0.25)], np.float32)[..., None, None]
 USUAL_SHARE, USUAL_OF_NOISE = 0.35, (1.05, 0.3)  # a quantile of them, and what a still scene has there
+USUAL_SPREAD = 1.25  # over the calmest frame's; what differs more everywhere has moved more
+FITTED_FRAMES = 8  # in a longer burst more frames repeat the same ghost, so each is doubted more
 
 
 def pooled(values: np.ndarray, sigma: float) -> np.ndarray:
@@ -106,6 +108,7 @@ class Deghosting:
         offsets = usual_offsets(probes)
         found = [surprises(part, kind, noises, offsets).found.reshape(len(noises) - 1, 2, -1) for part in probes]
         usual = np.quantile(np.dstack(found), USUAL_SHARE, 2) / USUAL_OF_NOISE
+        usual = np.minimum(usual, USUAL_SPREAD * usual.min(0))
         return cls(kind, noises, offsets, np.maximum(usual, 1).astype(np.float32)[..., None, None])
 
     def weigh(self, samples: Samples) -> None:
@@ -114,5 +117,6 @@ class Deghosting:
         found /= self.tolerances
         restless = np.maximum(pooled(found[:, 1].mean(0), 2) - RESTLESS, 0)
         losses = (DISTRUST * np.maximum(found - FREE, 0)).sum(1) * (stakes * restless / (1 + restless))
+        losses *= max(1, len(self.noises) / FITTED_FRAMES)
         for valid, loss in zip(samples.valid[1:, 0], losses, strict=True):
             valid *= cv2.resize(1 / (1 + loss), valid.shape[::-1])
