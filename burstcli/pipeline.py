@@ -160,7 +160,7 @@ def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -
         traits=camera_traits(blur_px, found.calibration.clipped, reference.processed, grey, to_srgb),
         scale=scale,
         texture=texture_share(options.strength, description.architecture),
-        knees=Knees.of(reference, found.noise) if ours else None,
+        knees=Knees.of(reference, calming.after if calming else found.noise) if ours else None,
         sharpened=ours and reference.camera.rendered and reference.kind != "bayer",
         amplification=brightening if description.output == "srgb" else None,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from burstcli.burst import PackedFrame
+from burstcli.burst import PLANE_COLOURS, PackedFrame
 from burstcli.calibration.flicker import remove_flicker
 from burstcli.calibration.hot_pixels import repair_hot_pixels
 from burstcli.calibration.levels import clipped_at_black, find_clip_level, rough_brightness
@@ -42,6 +42,12 @@ def reference_index(frames: Sequence[PackedFrame], reference: str | int | None) 
     if reference is not None and not 0 <= reference < len(frames):
         raise BipnetError(f"the reference is frame {reference}, but the frames are 0 to {len(frames) - 1}")
     return reference
+
+
+def black_under(frame: PackedFrame, fog: np.ndarray | None) -> np.ndarray:
+    if fog is None:
+        return frame.black_dn
+    return (frame.black_dn + fog[PLANE_COLOURS[frame.kind]] * frame.range_dn).astype(np.float32)
 
 
 def calibrate(frames: Sequence[PackedFrame], options: Options, most_frames: int | None = None) -> Calibration:
@@ -81,6 +87,6 @@ def calibrate(frames: Sequence[PackedFrame], options: Options, most_frames: int 
         if verdict.dropped is None and len(used) == most_frames:
             verdicts[index] = replace(verdict, dropped=f"more than the {most_frames} frames that these weights take")
         elif verdict.dropped is None and verdict.gain is not None and verdict.motion is not None:
-            used.append(replace(frames[index], gain=verdict.gain))
+            used.append(replace(frames[index], gain=verdict.gain, black_dn=black_under(frames[index], verdict.fog)))
             motions.append(verdict.motion)
     return Calibration(used, motions, verdicts, clip_level, clipped, noise, repaired, flickered, headroom_ev or 0.0)

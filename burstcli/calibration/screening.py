@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import permutations, takewhile
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from burstcli.burst import PackedFrame, block_mean
+from burstcli.burst import PackedFrame
+from burstcli.calibration.gains import Fit, fit_gain
 from burstcli.calibration.noise import Noise
 from burstcli.calibration.survey import Survey
 from burstcli.errors import BipnetError
@@ -23,12 +23,11 @@ PLAIN_MATCH = 0.6  # a correlation that needs no second opinion
 BLURRED_SHARE = 0.25  # of the sharpest frame's fine detail
 MIDDLE_BONUS = 0.02  # of its fine detail: the middle frame wins a near tie, since the others have moved least from it
 MOST_CHANGE = 0.2  # of its fine detail, that a frame is marked down by for what has moved since the middle one
+FAILED_SHARE = 0.6  # of the light of frames that state the same exposure
 JUDGED_STOPS = 3.3  # from the anchor; what a frame further off adds to a bracket, no other can replace
 NOISE_DOUBT = 0.3  # of its variance
 LEAST_SHARED = 0.1  # of the frame, to compare sharpness
 RECENT_GROUPS = 4
-GAIN_DOUBT = 0.002  # what imperfect registration alone does to a fitted gain
-GAIN_PATCH = 4  # thumbnail pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +38,7 @@ class Verdict:
     motion: np.ndarray | None = None  # (3, 3) rough, from the reference's packed pixels to this frame's
     gain: np.ndarray | None = None  # (3,) light by colour, over the reference's
     sharpness: float | None = None  # fine detail, over the sharpest frame's
+    fog: np.ndarray | None = None  # (3,) by which its black lies above the stated level
 
 
 class Detail(NamedTuple):
@@ -170,32 +170,23 @@ def align_scene(
     return anchor, seen_from(anchor)
 
 
-def fitted_gain(anchor: Survey, other: Survey, motion: np.ndarray, stated: float, noise: Noise) -> np.ndarray:
-    """(3,) `other`'s light over `anchor`'s, from the places where both are unclipped and show the same thing."""
-    both = np.dstack([pull(other.colours, motion), anchor.colours])
-    clear = (pull(other.burnt, motion) == 0) & (anchor.burnt == 0)
-    # Soft patches, since interpolation blurs one of the two and would make every edge disagree.
-    shared = cv2.GaussianBlur(cv2.erode(clear.astype(np.float32), np.ones((3, 3), np.uint8)), (3, 3), 0)
-    patches = block_mean(np.nan_to_num(both) * shared[..., None], GAIN_PATCH).reshape(-1, 2, 3)
-    theirs, ours = patches.sum(2).T
-    lit = np.minimum(theirs, ours) > 0
-    if lit.sum() < 4:
-        return np.full(3, stated, np.float32)
-    rough = np.median(theirs[lit] / ours[lit])
-    misfit = np.abs(theirs - rough * ours) / np.sqrt(noise.variance((theirs / rough + ours) / 6))
-    levels = patches[misfit <= 5 * np.median(misfit[lit])].sum(0) * GAIN_PATCH**2 / shared.sum()
-    if levels.sum(1).min() <= 0:
-        return np.full(3, stated, np.float32)
-
-    def settled(levels: np.ndarray, expected: float, samples: float) -> np.ndarray:
-        """The ratio of two mean levels, or `expected` as far as noise could explain the difference."""
-        levels = np.maximum(levels, 1e-9)
-        doubt = (noise.variance(levels) / levels**2).sum(0) / samples + GAIN_DOUBT**2
-        change = np.log(levels[0] / levels[1] / expected)
-        return expected * np.exp(change * np.maximum(1 - 4 * doubt / (change**2 + 1e-12), 0))
-
-    samples = float(shared.sum()) * anchor.factor**2
-    return settled(levels, float(settled(levels.mean(1), stated, 3 * samples)), samples).astype(np.float32)
+def chained_gains(
+    surveys: Sequence[Survey], motions: dict[int, np.ndarray], anchor: int, noise: Noise | None
+) -> tuple[dict[int, np.ndarray], dict[int, np.ndarray]]:
+    """Each frame's light over the anchor's, as stated if there is no `noise`; and the fog in those that it drowns."""
+    gains, fogs = {anchor: np.ones(3, np.float32)}, {}
+    for way, index in routes(surveys, motions, gains):
+        stated = stated_gain(surveys[index].frame, surveys[way].frame)
+        motion = motions[index] @ np.linalg.inv(motions[way])
+        fit = (
+            fit_gain(surveys[way], surveys[index], motion, stated, noise)
+            if noise
+            else Fit(np.full(3, stated, np.float32))
+        )
+        gains[index] = gains[way] * fit.gain
+        if fit.fog is not None and fit.gain[1] != 1:
+            fogs[min(way, index, key=lambda i: gains[i][1])] = fit.fog
+    return gains, fogs
 
 
 def fine_detail(
@@ -217,24 +208,33 @@ def fine_detail(
     return details
 
 
-def blurred(details: dict[int, Detail], anchor: int) -> list[int]:
+def blurred(details: dict[int, Detail], stops: dict[int, float], anchor: int) -> list[int]:
     """A frame is only called sharp or blurred by more than an error in the noise could explain."""
-    sharpest = max(0, *(detail.signal - NOISE_DOUBT * detail.noise for detail in details.values()))
 
-    def least(detail: Detail) -> float:
-        """A long exposure is judged by its shadows, where most of what the anchor shows may be noise."""
-        return BLURRED_SHARE * sharpest * min(max(detail.anchors, 0) / max(details[anchor].anchors, 1e-9), 1)
+    def least(index: int) -> float:
+        # Far darker frames may hold little but noise, which passes for detail.
+        below = max((stops[i] for i in details if stops[i] < stops[index] - 0.5), default=-np.inf)
+        rivals = (details[i] for i in details if stops[i] > below - 0.5)
+        sharpest = max(0, *(rival.signal - NOISE_DOUBT * rival.noise for rival in rivals))
+        # A long exposure is judged by its shadows, where most of what the anchor shows may be noise.
+        return BLURRED_SHARE * sharpest * min(max(details[index].anchors, 0) / max(details[anchor].anchors, 1e-9), 1)
 
-    return [index for index, own in details.items() if max(own.signal, 0) + NOISE_DOUBT * own.noise < least(own)]
+    return [index for index, own in details.items() if max(own.signal, 0) + NOISE_DOUBT * own.noise < least(index)]
 
 
 def least_exposed(frames: Sequence[PackedFrame], gains: dict[int, np.ndarray]) -> list[int]:
-    """Within a third of a stop. A frame that is darker than its metadata says (a flash that failed) is passed over."""
+    """Within a third of a stop. One far darker than others that state its exposure (a flash failed) is passed over."""
     measured = {index: float(gain[1]) for index, gain in gains.items()}
-    stated = {index: exposure for index in gains if (exposure := frames[index].exposure)}
-    if len(stated) == len(measured):
-        usual = np.median([measured[index] / stated[index] for index in stated])
-        measured = {index: gain for index, gain in measured.items() if gain / stated[index] > 0.6 * usual}
+
+    def failed(index: int) -> bool:
+        peers = [i for i in measured if 1 / SAME_EXPOSURE < stated_gain(frames[i], frames[index]) < SAME_EXPOSURE]
+        usual = np.median([measured[i] for i in peers])
+        agreeing = [i for i in peers if FAILED_SHARE < measured[i] / usual < 1 / FAILED_SHARE]
+        # Unless most agree, the metadata were copied from one frame of a bracket to all.
+        return bool(measured[index] < FAILED_SHARE * usual) and 2 * len(agreeing) > len(peers)
+
+    if all(frames[index].exposure for index in measured):
+        measured = {index: gain for index, gain in measured.items() if not failed(index)}
     return [index for index, gain in measured.items() if gain <= SAME_EXPOSURE * min(measured.values())]
 
 
@@ -257,16 +257,15 @@ def screen_frames(
     anchor, motions = align_scene(frames, surveys, members, wanted, screen)
     reasons |= {index: "another scene" for index in members if index not in motions}
 
-    gains = {anchor: np.ones(3, np.float32)}
-    for way, index in routes(surveys, motions, gains):
-        stated, motion = stated_gain(frames[index], frames[way]), motions[index] @ np.linalg.inv(motions[way])
-        gains[index] = gains[way] * (
-            fitted_gain(surveys[way], surveys[index], motion, stated, noise) if screen else stated
-        )
+    gains, fogs = chained_gains(surveys, motions, anchor, noise if screen else None)
+    drowned = max((gains[index][1] for index in fogs), default=0)
+    fog = fogs[min(fogs, key=lambda index: gains[index][1])] if fogs else None
     details = fine_detail(surveys[anchor], surveys, motions, gains)
     signals = {index: detail.signal for index, detail in details.items()}
-    judged = {index: details[index] for index in details if abs(np.log2(gains[index][1])) < JUDGED_STOPS}
-    reasons |= {index: "blurred" for index in blurred(judged, anchor) if screen and index != wanted}
+    stops = {index: float(np.log2(gain[1])) for index, gain in gains.items()}
+    judged = {index: details[index] for index in details if abs(stops[index]) < JUDGED_STOPS}
+    reasons |= {index: "blurred" for index in blurred(judged, stops, anchor) if screen and index != wanted}
+    reasons |= {index: "too dark" for index, gain in gains.items() if gain[1] <= drowned and index != wanted}
     candidates = least_exposed(frames, {index: gain for index, gain in sorted(gains.items()) if index not in reasons})
     reference = (
         best_reference(surveys, motions, anchor, {i: signals[i] for i in candidates}) if wanted is None else wanted
@@ -279,6 +278,7 @@ def screen_frames(
             rescale(motions[index] @ to_anchor, surveys[index].factor),
             gains[index] / gains[reference],
             max(signals[index], 0) / best,
+            fog,
         )
         if index in motions
         else Verdict(reasons[index])

@@ -6,14 +6,26 @@ blotchy and off in colour, which the networks would keep as detail, so they get 
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from burstcli.calibration.noise import Noise
 from burstcli.registration.sampling import Samples
 
-MOST_RATIO, MOST_PROCESSED_RATIO = 16**2, 4**2  # of the read noise's variances
-NOISE_SIGMAS, MOVED_SIGMAS = 7, 11  # noise in crushed blacks has long tails; a larger difference is real, and stays
+
+def nearby(values: np.ndarray) -> np.ndarray:
+    return cv2.GaussianBlur(values, (0, 0), 1.5)
+
+
+class Manner(NamedTuple):
+    most_ratio: float  # of the read noise's variances, that is left alone
+    power: float  # of the variances' ratio, that is left of the noise
+    moved_sigmas: tuple[float, float]  # between these, a difference turns from noise to a subject, which stays
+
+
+RAW, PROCESSED = Manner(16**2, 0.5, (2, 3)), Manner(4**2, 1, (3.5, 6))  # noise in crushed blacks has long tails
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,19 +33,31 @@ class Calming:
     before: Noise  # the reference's
     after: Noise
     weights: np.ndarray  # (T - 1, 1, 1, 1) of the other frames
-    power: float  # of the variances' ratio, that is left of the noise
+    manner: Manner
 
     @classmethod
     def of(cls, noises: np.ndarray, processed: bool) -> "Calming | None":
         """None unless the bracket is wide. `noises` is (T, 2)."""
         before, least = Noise(*noises[0].tolist()), float(noises[:, 1].min())
-        most = least * (MOST_PROCESSED_RATIO if processed else MOST_RATIO)
+        manner = PROCESSED if processed else RAW
+        most = least * manner.most_ratio
         if before.read < 1.5 * most:
             return None
-        return cls(before, before._replace(read=most), least / noises[1:, 1, None, None, None], 1 if processed else 0.5)
+        return cls(before, before._replace(read=most), least / noises[1:, 1, None, None, None], manner)
 
     def restated(self, noises: np.ndarray) -> np.ndarray:
         return np.array([self.after, *noises[1:]], np.float32)
+
+    def _excess(self, own: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What to take from `own` (P, h, w) if it differs from `mean` by noise; and that difference's power, capped."""
+        variance, apart = self.before.variance(mean), own - mean
+        power = np.minimum(apart**2 / variance, 2 * self.manner.moved_sigmas[1] ** 2).mean(0)
+        return apart * (1 - (self.after.variance(mean) / variance) ** self.manner.power), power
+
+    def _noisy(self, power: np.ndarray, shown: np.ndarray) -> np.ndarray:
+        """0..1. All planes together and over a few pixels, or a subject would keep some colours and lose others."""
+        sigmas = np.sqrt(np.minimum(nearby(power * shown) / (nearby(shown) + 1e-9), power))
+        return np.interp(sigmas, self.manner.moved_sigmas, (1, 0)).astype(np.float32) * shown
 
     def calm(self, samples: Samples) -> None:
         """In place."""
@@ -42,11 +66,12 @@ class Calming:
         shares, shown = (
             part.repeat(samples.block, -2).repeat(samples.block, -1) for part in (weights / (total + 1e-20), total > 0)
         )
-        mean = (shares * samples.smooth[1:]).sum(0)
-        variance, left = self.before.variance(mean), self.after.variance(mean)
-        apart = samples.nearest[0] - mean
-        noisy = ((MOVED_SIGMAS - np.abs(apart) / np.sqrt(variance)) / (MOVED_SIGMAS - NOISE_SIGMAS)).clip(0, 1) * shown
-        excess = apart * (1 - (left / variance) ** self.power) * noisy
+        own = samples.nearest[0]
+        excess, power = self._excess(own, (shares * samples.smooth[1:]).sum(0))
+        served = self._noisy(power, shown[0].astype(np.float32))
+        # Where no other frame shows the same, its own neighbours must serve.
+        alone, power = self._excess(own, np.stack([nearby(plane) for plane in own]))
+        excess = excess * served + alone * ((1 - served) * self._noisy(power, np.ones_like(power)))
         samples.nearest[0] -= excess
         if samples.smooth is not samples.nearest:
             samples.smooth[0] -= excess

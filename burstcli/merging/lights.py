@@ -1,7 +1,7 @@
-"""Tames small lights for the network.
+"""Tames lamps and windows for the network.
 
-Its errors grow with contrast, so a lamp hundreds of times brighter than the night round it would scatter
-speckle and dark halos. Near such a light, values above a knee that follows the local brightness go through
+Its errors grow with contrast, so a light hundreds of times brighter than the night round it would scatter
+speckle and dark halos. Near such a light, values above a knee that follows the darkness go through
 the network as their logarithm. That flattens the light's own detail, which therefore comes from a plain run.
 """
 
@@ -18,8 +18,15 @@ from burstcli.registration.sampling import Samples
 from burstcli.scene import Window
 
 FACTOR = 4  # packed pixels per value of the map
-LAMP_STOPS = 4  # over its surroundings, from which a spot counts as a light
+LIGHT_STOPS = 4  # over the darkness beside it, from which something counts as a light
+# A large light must also lie this far over that quantile of the picture, or no one would lift the shadows beside it.
+WINDOW_STOPS, USUAL_SHARE = 5, 0.35
+WINDOW_REACH, DEEPEST_STOPS = 11, 9  # the side of the map's values that share a knee; and how far under the light
 OUT_OF_REACH_STOPS = 8
+GLARING = 200  # times the knee: the errors of such a light fill its tile
+REACH_PX, GLARE_REACH_PX = 20, 100  # of a light's errors, in sensor pixels
+# The plain run is right for what has this share of the nearest light; or a smaller share, and is far over the knee.
+PLAIN_SHARE, LEAST_PLAIN_SHARE, FAR_OVER = 1 / 16, 1 / 100, 8
 
 
 def square(side: int) -> np.ndarray:
@@ -35,10 +42,21 @@ class Knees:
         light = block_colours(reference, FACTOR).max(-1)
         stops = np.log2(np.maximum(light, 0) + np.float32(noise.read**0.5 + noise.shot))
         coded = np.clip((stops + 24) * 8, 0, 255).astype(np.uint8)  # OpenCV's wide median takes bytes only
-        around = cv2.dilate(cv2.medianBlur(coded, 7), square(3)).astype(np.float32) / 8 - 24
-        contrast = cv2.dilate(stops - around, square(7))
-        relief = OUT_OF_REACH_STOPS * np.clip(LAMP_STOPS - contrast, 0, 1)
-        return cls(cv2.GaussianBlur(around + relief, (5, 5), 0).astype(np.float32))
+
+        def median(side: int) -> np.ndarray:
+            return cv2.medianBlur(coded, side).astype(np.float32) / 8 - 24
+
+        def relief(surplus: np.ndarray, reach: int) -> np.ndarray:
+            return OUT_OF_REACH_STOPS * np.clip(-cv2.dilate(surplus, square(reach)), 0, 1)
+
+        around = cv2.dilate(median(7), square(3))
+        for_lamps = around + relief(stops - around - LIGHT_STOPS, 7)
+
+        even, usual = median(3), float(np.log2(max(np.quantile(light[::2, ::2], USUAL_SHARE), 1e-9)))
+        shade, sun = (spread(even, square(WINDOW_REACH)) for spread in (cv2.erode, cv2.dilate))
+        surplus = even - np.maximum(shade + LIGHT_STOPS, usual + WINDOW_STOPS)
+        for_windows = np.maximum(shade, sun - DEEPEST_STOPS) + relief(surplus, WINDOW_REACH)
+        return cls(cv2.GaussianBlur(np.minimum(for_lamps, for_windows), (5, 5), 0).astype(np.float32))
 
     def over(self, window: Window, zoom: int = 1) -> np.ndarray:
         """The knee over a `window` of packed pixels, at `zoom` values per pixel."""
@@ -50,8 +68,10 @@ class Knees:
 
     def lit_part(self, samples: Samples, window: Window) -> Window | None:
         """The box, within `samples`, that holds every light of the reference frame."""
-        lit = reduce(np.maximum, samples.nearest[0]) > 4 * self.over(window)
-        return Window(*cv2.boundingRect(lit.astype(np.uint8))) if lit.any() else None
+        excess = reduce(np.maximum, samples.nearest[0]) / self.over(window)
+        if (most := excess.max()) > GLARING:
+            return window.seen_from(window)
+        return Window(*cv2.boundingRect((excess > 4).astype(np.uint8))) if most > 4 else None
 
 
 def compress(samples: Samples, knee: np.ndarray) -> Samples:
@@ -66,13 +86,32 @@ def compress(samples: Samples, knee: np.ndarray) -> Samples:
     return samples.with_values(squeeze)
 
 
+def beyond(values: np.ndarray, limit: np.ndarray) -> np.ndarray:
+    """0 up to `limit`, and 1 from twice that."""
+    return np.clip(values / limit - 1, 0, 1)
+
+
 def surround_lights(plain: np.ndarray, tamed: np.ndarray, knee: np.ndarray, scale: int) -> None:
     """In place on `plain` (3, H, W): the dark pixels near a light come from the run on compressed samples."""
+
+    def widened(values: np.ndarray, reach_px: int) -> np.ndarray:
+        return cv2.dilate(values, square(2 * reach_px * scale + 1))
+
     light = plain.max(0)
-    peak = cv2.dilate(light, square(4 * scale + 1))
+    peak = np.maximum(widened(light, 2), knee)
     expanded = np.minimum(tamed, knee) * np.exp(np.clip(tamed / knee - 1, 0, 20))
-    np.minimum(expanded, np.maximum(peak, knee), out=expanded)  # the exponential would blow an overshoot up
-    lit = np.clip(expanded.max(0) / (2 * knee) - 1, 0, 1)
-    near = cv2.blur(cv2.dilate(lit, square(40 * scale + 1)), (4 * scale + 1,) * 2)
-    within = np.clip(light / np.maximum(peak, knee) * 5 - 1, 0, 1) * lit
+    np.minimum(expanded, peak, out=expanded)  # the exponential would blow an overshoot up
+    lit = beyond(expanded.max(0), 2 * knee)
+    near = cv2.blur(widened(lit, REACH_PX), (4 * scale + 1,) * 2)
+    if (glare := beyond(light, GLARING / 2 * knee)).any():
+        near = np.maximum(near, cv2.blur(widened(glare, GLARE_REACH_PX), (16 * scale + 1,) * 2))
+
+    nearest_light = np.maximum(widened(light, REACH_PX), knee)
+    within = np.maximum.reduce(
+        [
+            beyond(light, peak / 5) * lit,
+            beyond(light, np.maximum(FAR_OVER * knee, LEAST_PLAIN_SHARE * nearest_light)) * lit,
+            beyond(np.minimum(light, expanded.max(0)), PLAIN_SHARE * nearest_light),
+        ]
+    )
     plain += (expanded - plain) * (near * (1 - within))

@@ -50,7 +50,8 @@ def lacks(samples: Samples, noises: Sequence[Noise]) -> Iterator[tuple[np.ndarra
     for index in range(1, len(lights)):
         variance = noises[index].variance(lights[0])
         # Next to what is clipped or hidden, slopes say nothing.
-        shown = block_mean(cv2.erode(samples.valid[index, 0], square(3)), GRID)[..., None] ** 4
+        valid = cv2.erode(samples.valid[index, 0], square(3))
+        shown = (block_mean(valid, GRID) ** 4 * (block_mean(np.sign(valid), GRID) == 1))[..., None]
         ours, its = (pooled((lights[i] + 0.2 * np.sqrt(variance)) * shown) + 1e-9 for i in (0, index))
         shaded = np.maximum(ours / its, 1) ** 2  # a passing shadow weakens slopes too
         missing = pooled((own - (slope_power(samples.nearest[index]) - kept * variance) * shaded) * shown)
@@ -75,9 +76,12 @@ class Unsmearing:
     def weigh(self, samples: Samples) -> None:
         """In place."""
         power, level = detail_power(samples.nearest[0])
-        detail = np.maximum(power - NOISE_IN_DETAIL * self.noises[0].variance(level), 0)
+        own_noise = self.noises[0].variance(level)
+        detail = np.maximum(power - NOISE_IN_DETAIL * own_noise, 0)
         found = zip(lacks(samples, self.noises), self.usual, samples.valid[1:, 0], self.noises[1:], strict=True)
         for (lack, noisy), usual, valid, noise in found:
             loss = (lack - usual - TOLERANCE - NOISE_DOUBT * noisy - CHANCE * np.sqrt(noisy)).clip(0, 1) ** 2
             if loss.any():
-                valid /= 1 + DISTRUST * cv2.resize(loss.mean(2), valid.shape[::-1]) * detail / noise.variance(level)
+                valid /= 1 + DISTRUST * cv2.resize(loss.mean(2), valid.shape[::-1]) * detail / np.maximum(
+                    noise.variance(level), own_noise
+                )

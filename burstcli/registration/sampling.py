@@ -13,6 +13,7 @@ from burstcli.scene import Window
 
 SAME_EXPOSURE = 2 ** (1 / 3)
 CLIP_MARGIN = 0.98  # sensors turn non-linear just under their clipping point
+MOST_BURNT = 0.7  # of a block that is kept for the shadows in it
 
 
 class Samples(NamedTuple):
@@ -54,7 +55,9 @@ def settle_clipping(samples: Samples, frames: Sequence[PackedFrame], clip_level:
             if samples.smooth is not samples.nearest:  # interpolation spreads a clipped value to its neighbours
                 dx, dy = samples.phase[index]
                 touched = cv2.remap(touched, dx, dy, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)
-            samples.valid[index, 0] *= block_mean(touched, samples.block) == 0
+            samples.valid[index, 0] *= block_mean(touched, samples.block) <= (MOST_BURNT if samples.block > 1 else 0)
+            if samples.block > 1:  # the least exposed frame fills in what such a block has lost
+                np.maximum(nearest, samples.nearest[least], out=nearest, where=burnt)
         else:  # a bright reference was asked for: the least exposed frame stands in where it clipped
             nearest[burnt] = smooth[burnt] = np.minimum(samples.smooth[least][burnt], top)
 

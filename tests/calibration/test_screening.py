@@ -136,3 +136,13 @@ def test_a_burnt_out_frame_is_kept_beside_a_stray():
 def test_frames_that_average_below_their_black_level_are_not_all_dropped_as_black(count):
     frames = [replace(frame, black_dn=frame.black_dn + 9000) for frame in good(count, light=0.4)]
     assert analysed(frames).report.frames_used == count
+
+
+def test_a_bright_passer_by_is_no_other_exposure():
+    views = [0.1 + 0.1 * scene(size=SIZE) for _ in range(5)]
+    views[3][40:150, 30:130] = 0.9
+    frames = [shoot_burst(view, Shoot(frames=1, seed=index)).as_frames()[0] for index, view in enumerate(views)]
+    found = analysed(frames, reference=2)
+    assert np.array([frame.gain for frame in found.frames]) == pytest.approx(np.ones((len(found.frames), 3)), abs=0.02)
+    assert found.frames[0].black_dn == pytest.approx(BLACK_DN)
+    assert "too dark" not in [frame.dropped for frame in found.report.frames]

@@ -100,3 +100,40 @@ def test_frames_that_show_no_curve_are_left_alone(case):
     if case == "another light":
         burst.mosaics[1] *= np.geomspace(0.5, 16, SIZE[0], dtype=np.float32)[:, None, None]
     assert analysed(as_jpegs(burst, 1 if case == "no curve" else 1.4), quality="fast").calibration.headroom_ev == 0
+
+
+def with_floor(burst, floor):
+    """As JPEGs whose black lies at `floor`, by colour."""
+    return as_jpegs(replace(burst, mosaics=burst.mosaics.clip(0) + np.float32(floor)), contrast=1)
+
+
+def test_a_coloured_floor_in_the_darkest_frames_does_not_tint_the_picture():
+    burst = shoot_burst(scene(0, SIZE), Shoot(4, 3, stops=(0, 2, 4, 6), layout="rgb", light=0.01, shot=2e-4, read=1e-6))
+    colour = linear(with_floor(burst, (6e-4, 0, 9e-4)), quality="fast").mean((0, 1)) / burst.truth.mean((0, 1))
+    assert colour / colour[1] == pytest.approx([1, 1, 1], abs=0.08)
+
+
+def test_a_lifted_black_is_taken_off_and_the_frames_that_it_drowns_are_dropped():
+    burst = shoot_burst(scene(0, SIZE), Shoot(4, 3, stops=(0, 3, 5, 7), layout="rgb", light=0.01, shot=2e-5, read=1e-8))
+    found = analysed(with_floor(burst, 0.005), quality="fast")
+    assert [frame.dropped for frame in found.report.frames] == ["too dark", None, None, None]
+    assert found.frames[0].grey().mean() == pytest.approx(8 * burst.truth.mean(), rel=0.1)
+
+
+def test_a_bracket_whose_frames_all_state_one_exposure_is_led_by_its_darkest():
+    frames = [replace(frame, exposure=0.01) for frame in bracket((0, 2, 4)).as_frames()]
+    assert analysed(frames, quality="fast").report.reference == frames[0].name
+
+
+def test_a_frame_whose_flash_failed_does_not_lead():
+    frames = [replace(frame, exposure=0.01) for frame in bracket((2, 2, 0, 2)).as_frames()]
+    assert analysed(frames, quality="fast").report.reference != frames[2].name
+
+
+@pytest.mark.parametrize(("quality", "layout"), [("standard", "RGGB"), ("standard", "rgb"), ("fast", "RGGB")])
+def test_the_wall_beside_a_window_has_no_speckle(quality, layout):
+    room = np.full((*SIZE, 3), 0.4 / 512, np.float32)
+    room[37:123, 43:125] = 0.5
+    burst = shoot_burst(room, Shoot(4, 3, stops=(0, 3, 6, 9), layout=layout, shot=2e-4, read=1e-6))
+    beside = linear(burst.as_frames(), quality=quality)[40:120, 129:141]
+    assert beside.std() < 0.15 * room.min()
