@@ -208,7 +208,7 @@ def fine_detail(
     return details
 
 
-def blurred(details: dict[int, Detail], stops: dict[int, float], anchor: int) -> list[int]:
+def blurred(details: dict[int, Detail], stops: dict[int, float], anchor: Detail) -> list[int]:
     """A frame is only called sharp or blurred by more than an error in the noise could explain."""
 
     def least(index: int) -> float:
@@ -217,7 +217,7 @@ def blurred(details: dict[int, Detail], stops: dict[int, float], anchor: int) ->
         rivals = (details[i] for i in details if stops[i] > below - 0.5)
         sharpest = max(0, *(rival.signal - NOISE_DOUBT * rival.noise for rival in rivals))
         # A long exposure is judged by its shadows, where most of what the anchor shows may be noise.
-        return BLURRED_SHARE * sharpest * min(max(details[index].anchors, 0) / max(details[anchor].anchors, 1e-9), 1)
+        return BLURRED_SHARE * sharpest * min(max(details[index].anchors, 0) / max(anchor.anchors, 1e-9), 1)
 
     return [index for index, own in details.items() if max(own.signal, 0) + NOISE_DOUBT * own.noise < least(index)]
 
@@ -260,12 +260,12 @@ def screen_frames(
     gains, fogs = chained_gains(surveys, motions, anchor, noise if screen else None)
     drowned = max((gains[index][1] for index in fogs), default=0)
     fog = fogs[min(fogs, key=lambda index: gains[index][1])] if fogs else None
+    reasons |= {index: "too dark" for index, gain in gains.items() if gain[1] <= drowned and index != wanted}
     details = fine_detail(surveys[anchor], surveys, motions, gains)
     signals = {index: detail.signal for index, detail in details.items()}
-    stops = {index: float(np.log2(gain[1])) for index, gain in gains.items()}
-    judged = {index: details[index] for index in details if abs(stops[index]) < JUDGED_STOPS}
-    reasons |= {index: "blurred" for index in blurred(judged, stops, anchor) if screen and index != wanted}
-    reasons |= {index: "too dark" for index, gain in gains.items() if gain[1] <= drowned and index != wanted}
+    stops = {index: float(np.log2(gain[1])) for index, gain in gains.items() if index not in reasons}
+    judged = {index: details[index] for index in stops if screen and abs(stops[index]) < JUDGED_STOPS}
+    reasons |= {index: "blurred" for index in blurred(judged, stops, details[anchor]) if index != wanted}
     candidates = least_exposed(frames, {index: gain for index, gain in sorted(gains.items()) if index not in reasons})
     reference = (
         best_reference(surveys, motions, anchor, {i: signals[i] for i in candidates}) if wanted is None else wanted
