@@ -17,17 +17,17 @@ from burstcli import Frame, Options, merge_frames
 from burstcli.simulation import Shoot, find_photos, read_photo, shoot_burst
 
 NOISES = {"indoor": (4e-3, 5e-5), "night": (4e-2, 6e-3)}  # shot and read
-FRAMES, REFERENCE, BORDER = 8, 3, 16
+BORDER = 16
 
 
-def reshot(paths: list[Path], shot: float, read: float) -> tuple[list[Frame], np.ndarray]:
+def reshot(paths: list[Path], reference: int, shot: float, read: float) -> tuple[list[Frame], np.ndarray]:
     """The frames, and the reference's view without noise."""
     frames = []
     for index, path in enumerate(paths):
         scene = cv2.transform((read_photo(path) / 255) ** 2.2, np.linalg.inv(CAMERA.sensor_to_srgb))
         pair = shoot_burst(scene, Shoot(2, shot=shot, read=read, light=LIGHT, seed=index))  # only the second is shifted
-        frames.append(replace(pair.as_frames(CAMERA)[index != REFERENCE], name=path.name))
-        if index == REFERENCE:
+        frames.append(replace(pair.as_frames(CAMERA)[index != reference], name=path.name))
+        if index == reference:
             truth = pair.truth
     return frames, truth
 
@@ -41,18 +41,20 @@ def score(frames: list[Frame], truth: np.ndarray, quality: str, reference: int) 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("clips", nargs="+", type=Path)
+    parser.add_argument("--frames", type=int, default=8)
     parser.add_argument("--every", type=int, default=2, help="video frames from one shot to the next")
     parser.add_argument("--quality", nargs="+", default=["fast", "standard"])
     arguments = parser.parse_args()
+    middle = (arguments.frames - 1) // 2
     print(f"{'dB':24}{'one frame':>10}", *(f"{quality:>9}" for quality in arguments.quality))
     for clip in arguments.clips:
-        paths = find_photos(clip)[:: arguments.every][:FRAMES]
-        if len(paths) < FRAMES:
-            parser.error(f"{clip}: has too few frames for {FRAMES} shots")
+        paths = find_photos(clip)[:: arguments.every][: arguments.frames]
+        if len(paths) < arguments.frames:
+            parser.error(f"{clip}: has too few frames for {arguments.frames} shots")
         for name, noise in NOISES.items():
-            frames, truth = reshot(paths, *noise)
-            alone = score([frames[REFERENCE]], truth, "standard", 0)
-            merged = (score(frames, truth, quality, REFERENCE) for quality in arguments.quality)
+            frames, truth = reshot(paths, middle, *noise)
+            alone = score([frames[middle]], truth, "standard", 0)
+            merged = (score(frames, truth, quality, middle) for quality in arguments.quality)
             print(f"{clip.name:16}{name:8}{alone:10.2f}", *(f"{value:9.2f}" for value in merged), flush=True)
 
 
