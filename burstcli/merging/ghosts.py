@@ -12,7 +12,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from burstcli.burst import PLANE_COLOURS, Kind, block_mean
+from burstcli.burst import PLANE_COLOURS, PackedFrame, block_mean
 from burstcli.calibration.noise import Noise
 from burstcli.merging.tiling import GRID
 from burstcli.registration.sampling import Samples
@@ -42,7 +42,9 @@ class Surprises(NamedTuple):
     """By block, each other frame's squared difference from the first. Noise alone gives about 1."""
 
     found: np.ndarray  # (T - 1, 2, h, w): in the brightness of single cells, and in the mean colours of about 30 pixels
-    stakes: np.ndarray  # (h, w) 0..1, high where noise hides much
+    stakes: (
+        np.ndarray
+    )  # (T - 1, h, w) high where noise hides much, and for a longer exposure, which outweighs the first
 
 
 def usual_offsets(probes: Sequence[Samples]) -> np.ndarray:
@@ -55,8 +57,8 @@ def usual_offsets(probes: Sequence[Samples]) -> np.ndarray:
     return np.ma.median(np.ma.array(greys - greys[0], mask=shown < 1), 1).filled(0)
 
 
-def surprises(samples: Samples, kind: Kind, noises: Sequence[Noise], offsets: np.ndarray) -> Surprises:
-    colours = PLANE_COLOURS[kind].ravel()
+def surprises(samples: Samples, first_frame: PackedFrame, noises: Sequence[Noise], offsets: np.ndarray) -> Surprises:
+    colours = PLANE_COLOURS[first_frame.kind].ravel()
     groups = [np.flatnonzero(colours == colour) for colour in np.unique(colours)]
     counts = np.array([len(group) for group in groups], np.float32)[:, None, None]
 
@@ -83,37 +85,39 @@ def surprises(samples: Samples, kind: Kind, noises: Sequence[Noise], offsets: np
         power = np.maximum((tint - shading * wide_light) ** 2 - (LIGHT_CHANGE * wide_light) ** 2, 0)
         return np.mean(power * counts / (first + variance), 0) * (4 * np.pi * (BLOCK * WIDE) ** 2)
 
-    found = np.empty((len(noises) - 1, 2, *broad_light.shape), np.float32)
+    edges = np.stack([plane - cv2.GaussianBlur(plane, (5, 5), 0) for plane in reference]) ** 2
+    detail = np.maximum(overall(means(edges, NEAR) - WHITE_DETAIL * first), 0)
+    found = np.empty((len(noises) - 1, 2, *detail.shape), np.float32)
+    stakes, plain_to_see = np.empty_like(found[:, 0]), detail + CLEAN_LIGHT * np.mean(light**2, 0)
     for index in range(1, len(noises)):
         apart = (samples.smooth[index] - reference - offsets[index]) * np.sign(samples.valid[index])
         variance = noises[index].variance(light)
+        # A tone curve that is left makes a bracket's finished pictures disagree, and the longer ones are the better.
+        both = overall(np.minimum(first, variance) if first_frame.processed else (first + variance) / 2)
         found[index - 1] = fine(apart, samples.phase[index], variance), wide(apart, variance)
-
-    edges = np.stack([plane - cv2.GaussianBlur(plane, (5, 5), 0) for plane in reference]) ** 2
-    detail = np.maximum(overall(means(edges, NEAR) - WHITE_DETAIL * first), 0)
-    least = overall(min(noises, key=sum).variance(light))
-    found -= TEXTURE_LEAK * detail / least
-    return Surprises(found, least / (least + detail + CLEAN_LIGHT * np.mean(light**2, 0)))
+        found[index - 1] -= TEXTURE_LEAK * detail / both
+        stakes[index - 1] = both / (both + plain_to_see) * both / overall(variance)
+    return Surprises(found, stakes)
 
 
 @dataclass(frozen=True, eq=False)
 class Deghosting:
-    kind: Kind
+    first_frame: PackedFrame
     noises: Sequence[Noise]
     offsets: np.ndarray
     tolerances: np.ndarray  # (T - 1, 2, 1, 1) over 1 where a frame differs everywhere, as under banding or compression
 
     @classmethod
-    def of(cls, probes: Sequence[Samples], kind: Kind, noises: Sequence[Noise]) -> "Deghosting":
+    def of(cls, probes: Sequence[Samples], first_frame: PackedFrame, noises: Sequence[Noise]) -> "Deghosting":
         offsets = usual_offsets(probes)
-        found = [surprises(part, kind, noises, offsets).found.reshape(len(noises) - 1, 2, -1) for part in probes]
+        found = [surprises(part, first_frame, noises, offsets).found.reshape(len(noises) - 1, 2, -1) for part in probes]
         usual = np.quantile(np.dstack(found), USUAL_SHARE, 2) / USUAL_OF_NOISE
         usual = np.minimum(usual, USUAL_SPREAD * usual.min(0))
-        return cls(kind, noises, offsets, np.maximum(usual, 1).astype(np.float32)[..., None, None])
+        return cls(first_frame, noises, offsets, np.maximum(usual, 1).astype(np.float32)[..., None, None])
 
     def weigh(self, samples: Samples) -> None:
         """In place."""
-        found, stakes = surprises(samples, self.kind, self.noises, self.offsets)
+        found, stakes = surprises(samples, self.first_frame, self.noises, self.offsets)
         found /= self.tolerances
         restless = np.maximum(pooled(found[:, 1].mean(0), 2) - RESTLESS, 0)
         losses = (DISTRUST * np.maximum(found - FREE, 0)).sum(1) * (stakes * restless / (1 + restless))

@@ -28,4 +28,4 @@ def subject_checks(frames: Sequence[PackedFrame], flow: Flow, noises: np.ndarray
     for samples in probes:
         settle_clipping(samples, frames, clip_level)
     # Ghosts go first: what is hidden would pass for smeared.
-    return [Deghosting.of(probes, frames[0].kind, by_frame).weigh, Unsmearing.of(probes, by_frame).weigh]
+    return [Deghosting.of(probes, frames[0], by_frame).weigh, Unsmearing.of(probes, by_frame).weigh]

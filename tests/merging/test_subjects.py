@@ -105,3 +105,14 @@ def test_frames_that_differ_everywhere_are_kept():
     for frame in frames[1:]:
         frame.pixels[:] += 300
     assert counted(frames, screen_frames=False) > 0.95
+
+
+def test_a_passer_by_in_a_brackets_long_exposures_leaves_no_ghost():
+    empty = scene(size=(192, 256))
+    empty[WALL] = 0.15
+    busy = empty.copy()
+    busy[PASSER] *= np.float32([1.3, 1.15, 0.8])
+    how = Shoot(3, 0, 0, shot=2e-4, read=1e-6, light=1 / 16, stops=(0, 2, 4))
+    first, later = (shoot_burst(view, how).as_frames() for view in (empty, busy))
+    picture = 16 * linear(first[:1] + later[1:])
+    assert picture[78:112, 108:152].mean((0, 1)) == pytest.approx([0.15] * 3, rel=0.025)
