@@ -22,6 +22,10 @@ class Fit(NamedTuple):
     gain: np.ndarray  # (3,) by colour
     fog: np.ndarray | None = None  # (3,) a floor under both, if it is much of the darker one's light and is no noise
 
+    @classmethod
+    def even(cls, gain: float) -> "Fit":
+        return cls(np.full(3, gain, np.float32))
+
 
 def above_floor(patches: np.ndarray, shown: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
     """`patches` (n, 2, 3) without the darker frame's floor; which tell the gain; that floor; and its share in them.
@@ -59,13 +63,13 @@ def fit_gain(anchor: Survey, other: Survey, motion: np.ndarray, stated: float, n
     theirs, ours = patches.sum(2).T
     lit = telling & (np.minimum(theirs, ours) > 0)
     if lit.sum() < 4:
-        return Fit(np.full(3, stated, np.float32))
+        return Fit.even(stated)
     rough = np.median(theirs[lit] / ours[lit])
     misfit = np.abs(theirs - rough * ours) / np.sqrt(noise.variance((theirs / rough + ours) / 6))
     area = float(shown[telling].sum())
     levels = patches[telling & (misfit <= 5 * np.median(misfit[lit]))].sum(0) / area
     if levels.sum(1).min() <= 0:
-        return Fit(np.full(3, stated, np.float32))
+        return Fit.even(stated)
 
     def settled(levels: np.ndarray, expected: float, samples: float, least_doubt: float) -> np.ndarray:
         """The ratio of two mean levels, or `expected` as far as noise could explain the difference."""

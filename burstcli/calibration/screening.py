@@ -171,18 +171,14 @@ def align_scene(
 
 
 def chained_gains(
-    surveys: Sequence[Survey], motions: dict[int, np.ndarray], anchor: int, noise: Noise | None
+    surveys: Sequence[Survey], motions: dict[int, np.ndarray], anchor: int, noise: Noise, screen: bool
 ) -> tuple[dict[int, np.ndarray], dict[int, np.ndarray]]:
-    """Each frame's light over the anchor's, as stated if there is no `noise`; and the fog in those that it drowns."""
+    """Each frame's light over the anchor's, only as stated without `screen`; and the fog in those that it drowns."""
     gains, fogs = {anchor: np.ones(3, np.float32)}, {}
     for way, index in routes(surveys, motions, gains):
         stated = stated_gain(surveys[index].frame, surveys[way].frame)
         motion = motions[index] @ np.linalg.inv(motions[way])
-        fit = (
-            fit_gain(surveys[way], surveys[index], motion, stated, noise)
-            if noise
-            else Fit(np.full(3, stated, np.float32))
-        )
+        fit = fit_gain(surveys[way], surveys[index], motion, stated, noise) if screen else Fit.even(stated)
         gains[index] = gains[way] * fit.gain
         if fit.fog is not None and fit.gain[1] != 1:
             fogs[min(way, index, key=lambda i: gains[i][1])] = fit.fog
@@ -257,7 +253,7 @@ def screen_frames(
     anchor, motions = align_scene(frames, surveys, members, wanted, screen)
     reasons |= {index: "another scene" for index in members if index not in motions}
 
-    gains, fogs = chained_gains(surveys, motions, anchor, noise if screen else None)
+    gains, fogs = chained_gains(surveys, motions, anchor, noise, screen)
     drowned = max((gains[index][1] for index in fogs), default=0)
     fog = fogs[min(fogs, key=lambda index: gains[index][1])] if fogs else None
     reasons |= {index: "too dark" for index, gain in gains.items() if gain[1] <= drowned and index != wanted}

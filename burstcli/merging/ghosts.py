@@ -42,9 +42,7 @@ class Surprises(NamedTuple):
     """By block, each other frame's squared difference from the first. Noise alone gives about 1."""
 
     found: np.ndarray  # (T - 1, 2, h, w): in the brightness of single cells, and in the mean colours of about 30 pixels
-    stakes: (
-        np.ndarray
-    )  # (T - 1, h, w) high where noise hides much, and for a longer exposure, which outweighs the first
+    stakes: np.ndarray  # (T - 1, h, w): high where noise hides much, and for a frame that outweighs the first
 
 
 def usual_offsets(probes: Sequence[Samples]) -> np.ndarray:

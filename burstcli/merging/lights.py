@@ -101,7 +101,8 @@ def surround_lights(plain: np.ndarray, tamed: np.ndarray, knee: np.ndarray, scal
     peak = np.maximum(widened(light, 2), knee)
     expanded = np.minimum(tamed, knee) * np.exp(np.clip(tamed / knee - 1, 0, 20))
     np.minimum(expanded, peak, out=expanded)  # the exponential would blow an overshoot up
-    lit = beyond(expanded.max(0), 2 * knee)
+    tamed_light = expanded.max(0)
+    lit = beyond(tamed_light, 2 * knee)
     near = cv2.blur(widened(lit, REACH_PX), (4 * scale + 1,) * 2)
     if (glare := beyond(light, GLARING / 2 * knee)).any():
         near = np.maximum(near, cv2.blur(widened(glare, GLARE_REACH_PX), (16 * scale + 1,) * 2))
@@ -111,7 +112,7 @@ def surround_lights(plain: np.ndarray, tamed: np.ndarray, knee: np.ndarray, scal
         [
             beyond(light, peak / 5) * lit,
             beyond(light, np.maximum(FAR_OVER * knee, LEAST_PLAIN_SHARE * nearest_light)) * lit,
-            beyond(np.minimum(light, expanded.max(0)), PLAIN_SHARE * nearest_light),
+            beyond(np.minimum(light, tamed_light), PLAIN_SHARE * nearest_light),
         ]
     )
     plain += (expanded - plain) * (near * (1 - within))

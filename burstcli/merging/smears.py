@@ -82,6 +82,5 @@ class Unsmearing:
         for (lack, noisy), usual, valid, noise in found:
             loss = (lack - usual - TOLERANCE - NOISE_DOUBT * noisy - CHANCE * np.sqrt(noisy)).clip(0, 1) ** 2
             if loss.any():
-                valid /= 1 + DISTRUST * cv2.resize(loss.mean(2), valid.shape[::-1]) * detail / np.maximum(
-                    noise.variance(level), own_noise
-                )
+                variance = np.maximum(noise.variance(level), own_noise)
+                valid /= 1 + DISTRUST * cv2.resize(loss.mean(2), valid.shape[::-1]) * detail / variance

@@ -13,17 +13,18 @@ from burstcli.registration.sampling import gather
 from burstcli.simulation.shoot import Shoot, shoot_burst
 
 NOISY = {"shot": 4e-3, "read": 5e-5}
+STILL = Shoot(shift_px=0, roll_deg=0, **NOISY)
 WALL, PASSER = np.s_[40:150, 60:200], np.s_[70:120, 100:160]
 
 
-def before_a_wall(tint):
+def before_a_wall(tint, how=STILL, arrives=3):
     """A still burst, in whose later frames something of nearly the wall's colour stands before it."""
     empty = scene(size=(192, 256))
     empty[WALL] = 0.15
     busy = empty.copy()
     busy[PASSER] *= tint
-    first, later = (shoot_burst(view, Shoot(shift_px=0, roll_deg=0, **NOISY)).as_frames() for view in (empty, busy))
-    return first[:3] + later[3:]
+    first, later = (shoot_burst(view, how).as_frames() for view in (empty, busy))
+    return first[:arrives] + later[arrives:]
 
 
 def counted(frames, **options):
@@ -108,11 +109,6 @@ def test_frames_that_differ_everywhere_are_kept():
 
 
 def test_a_passer_by_in_a_brackets_long_exposures_leaves_no_ghost():
-    empty = scene(size=(192, 256))
-    empty[WALL] = 0.15
-    busy = empty.copy()
-    busy[PASSER] *= np.float32([1.3, 1.15, 0.8])
     how = Shoot(3, 0, 0, shot=2e-4, read=1e-6, light=1 / 16, stops=(0, 2, 4))
-    first, later = (shoot_burst(view, how).as_frames() for view in (empty, busy))
-    picture = 16 * linear(first[:1] + later[1:])
+    picture = 16 * linear(before_a_wall(np.float32([1.3, 1.15, 0.8]), how, arrives=1))
     assert picture[78:112, 108:152].mean((0, 1)) == pytest.approx([0.15] * 3, rel=0.025)
