@@ -65,7 +65,9 @@ class Scene:
     scale: int  # output pixels per sensor pixel
     preview: np.ndarray  # (h, w, 3) float32 block means of the whole frame, in a patch's units; at most 512 a side
     clip_level: float = 1.0  # where the sensor really saturates, in a patch's units
-    bracket_ev: float = 0.0  # stops from the reference's exposure up to the burst's median exposure
+    bracket_ev: float = 0.0  # stops from the least exposed frames up to the burst's median exposure
+    reference_ev: float = 0.0  # and up to the reference's
+    linear_ev: float = 0.0  # by which linear output differs from the patches
     starry_sky: np.ndarray | None = None  # (3,) its colour, in a patch's units
     grey: bool = False  # the three channels are equal
     finished: bool = False  # the network rendered the picture: patches are display sRGB in 0..1

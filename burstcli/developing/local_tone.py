@@ -22,7 +22,7 @@ _RANGE_SIGMA_STOPS = 0.7
 _LEVELS_PER_STOP = 4
 # Brightness is in stops from middle grey, after the lift.
 _DARKEST = -8.0
-_HIGHLIGHTS_FROM = 1.7
+_RAW_KNEE, _RENDERED_KNEE = 1.7, 0.7  # from here on highlights are held back; a RAW frame also has the film curve
 _SHADOW_BOOST = 0.9
 _KEPT_BY_WHITE = 0.25  # the share of the brightening that the sensor's white still gets
 _LEAST_CONTRAST = 0.25
@@ -32,25 +32,34 @@ _COLOURLESS_BELOW = -4.5  # what colour is left here is mostly noise and black-l
 class LocalTone:
     """Works on linear sRGB, already brightened by the lift and the bracket. `grey` and `white` are levels in it.
 
-    by_peak: a pixel is as bright as its highest channel, for a tone curve that would clip that one by itself.
+    opening: how far the shadows are opened; 1 suits a single exposure.
+    rendered: a pixel is as bright as its highest channel, since the tone curve would clip that one by itself.
     """
 
     def __init__(
-        self, preview: np.ndarray, grey: float, white: float, *, lift_ev: float, bracket_ev: float, by_peak: bool
+        self,
+        preview: np.ndarray,
+        grey: float,
+        white: float,
+        *,
+        lift_ev: float,
+        bracket_ev: float,
+        opening: float,
+        rendered: bool,
     ) -> None:
-        self._by_peak = by_peak
+        self._by_peak, knee = rendered, _RENDERED_KNEE if rendered else _RAW_KNEE
         self._floor = grey * 2**_DARKEST
         self._colourless = grey * 2**_COLOURLESS_BELOW * float(ramp(np.array(lift_ev), 0, 4)) + 1e-12
-        top = max(np.log2(white / grey), _HIGHLIGHTS_FROM + 1)
+        top = max(np.log2(white / grey), knee + 1)
         levels = np.arange(_DARKEST, top + 3, 1 / _LEVELS_PER_STOP)
         small = shrink(preview, _SIDE_PX)
-        light = np.maximum(small.max(-1) if by_peak else small @ LUMA, 0)
+        light = np.maximum(small.max(-1) if rendered else small @ LUMA, 0)
         base = _neighbourhood_means(np.log2((light + self._floor) / grey), levels)
 
         held_back = (1 - _KEPT_BY_WHITE) * (lift_ev + max(bracket_ev, 0))
-        compression = min(held_back / _soft_excess(np.array(top - _HIGHLIGHTS_FROM)), 1 - _LEAST_CONTRAST)
+        compression = min(held_back / _soft_excess(np.array(top - knee)), 1 - _LEAST_CONTRAST)
         shadows = ramp(-base, -0.5, 2.5) * ramp(base, _DARKEST + 1, -3.5)
-        change = _SHADOW_BOOST * min(lift_ev / 3, 1) * shadows - compression * _soft_excess(base - _HIGHLIGHTS_FROM)
+        change = _SHADOW_BOOST * opening * shadows - compression * _soft_excess(base - knee)
         self._gains = np.exp2(_keep_order(levels + change) - levels).astype(np.float32)
         # The least that the sensor's white can become, so that it is display white everywhere.
         self.white = white * float(self._gains[..., np.searchsorted(levels, top)].min())

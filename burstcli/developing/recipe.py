@@ -7,7 +7,7 @@ import numpy as np
 
 from burstcli.developing.grids import Place, centres, sample
 from burstcli.developing.highlights import NEARLY_CLIPPED, repair_highlights
-from burstcli.developing.lift import Lift, plan_lift
+from burstcli.developing.lift import LUMA, Lift, plan_lift
 from burstcli.developing.local_tone import LocalTone
 from burstcli.developing.picture import Look
 from burstcli.developing.tone import DISPLAY_GREY, RAW_GREY, ToneCurve
@@ -15,6 +15,8 @@ from burstcli.developing.white_balance import choose_gains
 from burstcli.scene import Patch, Scene
 
 _LEAST_BRACKET_EV = 0.5  # below this, the tone curve's shoulder is enough
+_MOST_BURNT = 0.15  # of the picture
+_MOST_OPENING = 1.5  # of a bracket's shadows, which are cleaner than a single exposure's
 _LARGEST_VALUE = 1e4  # times the sensor's white; only a broken network gets there
 
 
@@ -32,11 +34,14 @@ class Recipe:
         self._repairs = camera.shading is not None or bool(np.ptp(self.gains) > 0)
 
         grey = DISPLAY_GREY if camera.rendered else RAW_GREY
-        normal_ev = camera.baseline_ev + scene.bracket_ev
+        bracket_ev = scene.bracket_ev
+        if bracket_ev and look.space == "srgb":
+            bracket_ev = shown_bracket_ev(scene, preview @ (self.gains * LUMA), grey / 2**camera.baseline_ev)
+        normal_ev = camera.baseline_ev + bracket_ev - scene.reference_ev
         lifts = look.lift and look.space != "linear"
         lift = plan_lift(scene, preview, self.gains, grey / 2**normal_ev) if lifts else Lift(0.0, 0.0)
         self._black = lift.black
-        self.exposure_ev = look.ev + (0.0 if look.space == "linear" else normal_ev + lift.stops)
+        self.exposure_ev = look.ev + (scene.linear_ev if look.space == "linear" else normal_ev + lift.stops)
 
         if look.space == "camera":
             # Shading raises the corners above the sensor's white: make room, and let the editor's exposure undo that.
@@ -48,15 +53,16 @@ class Recipe:
         if look.space == "srgb":
             white = scene.clip_level * float(self.gains.min()) * 2**self.exposure_ev
             self._local = None
-            if lift.stops > 0 or scene.bracket_ev >= _LEAST_BRACKET_EV:
+            if lift.stops > 0 or bracket_ev >= _LEAST_BRACKET_EV:
                 lifted = cv2.transform(preview - lift.black, self._matrix)
                 self._local = LocalTone(
                     lifted,
                     grey * 2**look.ev,
                     white,
                     lift_ev=lift.stops,
-                    bracket_ev=scene.bracket_ev,
-                    by_peak=camera.rendered,
+                    bracket_ev=bracket_ev,
+                    opening=max(min(lift.stops / 3, 1), min(bracket_ev, _MOST_OPENING)) if lifts else 0.0,
+                    rendered=camera.rendered,
                 )
                 white = self._local.white
             # Less exposure moves the sensor's white down the curve, and not the curve's end with it.
@@ -83,6 +89,16 @@ class Recipe:
             gains = self.gains if shading is None else cv2.transform(shading, np.diag(self.gains))
             pixels = repair_highlights(pixels, gains, clip_level)
         return pixels if shading is None else np.multiply(pixels, shading, out=shading)
+
+
+def shown_bracket_ev(scene: Scene, light: np.ndarray, grey: float) -> float:
+    """A bracket's median exposure, or less if that burns much and puts even the darkest quarter over middle grey.
+
+    `light` and `grey` are in the preview's units.
+    """
+    shadows, highlights = np.quantile(light, (0.25, 1 - _MOST_BURNT)).clip(1e-9)
+    most = max(grey / shadows, 1 / highlights)
+    return float(np.clip(math.log2(most) + scene.reference_ev, 0, scene.bracket_ev))
 
 
 def finite(pixels: np.ndarray) -> np.ndarray:

@@ -116,6 +116,18 @@ def test_a_bracket_has_the_median_frames_middle_tones_and_keeps_its_highlights()
     assert burnt[0] < 240 and burnt[-1] == 255 and np.all(np.diff(burnt) >= 0)
 
 
+def test_an_overexposed_bracket_is_not_shown_pale():
+    light = np.geomspace(0.02, 1, 200)[None, :, None] * np.ones((8, 1, 3))
+    too_long, longer_still = (developed(seen_by_camera(light), Look(), bracket_ev=ev).pixels for ev in (3, 5))
+    assert np.array_equal(too_long, longer_still) and too_long.min() < 80
+
+
+def test_lowlight_opens_a_brackets_shadows():
+    light = np.repeat([0.003, 0.2], 100)[None, :, None] * np.ones((8, 1, 3))
+    plain, opened = (developed(seen_by_camera(light), Look(lift=lift), bracket_ev=2).pixels for lift in (False, True))
+    assert opened[0, 0, 1] > 1.3 * plain[0, 0, 1] and opened[0, -1, 1] == plain[0, -1, 1]
+
+
 def test_auto_white_balance_finds_the_light_despite_a_coloured_wall_and_a_lamp():
     scene = landscape()
     scene[:, :25] = (0.5, 0.05, 0.05)
