@@ -68,6 +68,7 @@ def merge_arrays(
     picture = np.empty((height, width, 3), np.float32)
     for left, top, pixels in planned.patches(progress):
         picture[Window(left, top, *pixels.shape[1::-1]).slices] = pixels
+    picture *= 2**planned.scene.linear_ev
     return picture
 
 

@@ -8,7 +8,7 @@ import math
 import mmap
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -24,6 +24,8 @@ Kind = Literal["bayer", "rgb", "grey"]
 Stored = Callable[[], np.ndarray]
 
 LARGE_FRAME = 1_000_000  # packed pixels
+SAME_EXPOSURE = 2 ** (1 / 3)
+CLIP_MARGIN = 0.98  # sensors turn non-linear just under their clipping point
 
 PLANE_COLOURS: dict[Kind, np.ndarray] = {
     "bayer": np.array([[0, 1, 1, 2]]),
@@ -176,6 +178,17 @@ def pack(frame: Frame, store: DiskStore | None = None) -> PackedFrame:
         noise=frame.noise,
         processed=frame.processed,
     )
+
+
+def stated_gain(frame: PackedFrame, anchor: PackedFrame) -> float:
+    """`frame`'s exposure over `anchor`'s by their metadata, or 1 if either states none."""
+    return frame.exposure / anchor.exposure if frame.exposure and anchor.exposure else 1.0
+
+
+def shorter_exposures(frames: Sequence[PackedFrame]) -> list[int]:
+    """The frames that got less light than the reference, from the longest exposure down."""
+    shorter = [index for index, frame in enumerate(frames) if frame.gain[1] * SAME_EXPOSURE < 1]
+    return sorted(shorter, key=lambda index: -frames[index].gain[1])
 
 
 def unpack_cells(cells: np.ndarray) -> np.ndarray:

@@ -1,25 +1,28 @@
 """Packed frames to the patches of one picture: calibrate, register, merge."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
 
-from burstcli.burst import PackedFrame
+from burstcli.burst import SAME_EXPOSURE, PackedFrame
 from burstcli.calibration import Calibration, calibrate
 from burstcli.calibration.blur import measure_blur
 from burstcli.calibration.fringes import Fringes, measure_fringes, remove_fringes
 from burstcli.calibration.horizon import find_sky
 from burstcli.calibration.noise import Noise, believed, measured_noise, noise_by_frame
+from burstcli.calibration.reference import least_exposed
 from burstcli.calibration.shake import measure_shake
-from burstcli.calibration.survey import preview
+from burstcli.calibration.survey import preview, unclipped_colours
 from burstcli.developing import sensor_window
 from burstcli.errors import BipnetError
 from burstcli.merging.blotches import blotching_noise
 from burstcli.merging.calming import Calming
+from burstcli.merging.clipping import StandIns, ceiling
 from burstcli.merging.engine import Engine, choose_engine
-from burstcli.merging.lights import Knees
+from burstcli.merging.lights import FACTOR, Knees
 from burstcli.merging.merger import Merger
 from burstcli.merging.restoring import Restoring
 from burstcli.merging.steadying import Steadying
@@ -35,7 +38,6 @@ from burstcli.reading.opcodes import with_green_warps
 from burstcli.registration.coarse import rescale
 from burstcli.registration.flow import Flow
 from burstcli.registration.registering import register
-from burstcli.registration.sampling import ceiling
 from burstcli.report import BurstReport, describe_burst
 from burstcli.scene import Patch, Scene, Window
 
@@ -49,6 +51,7 @@ class Analysis:
 
     calibration: Calibration
     frames: list[PackedFrame]  # those to merge, the reference first, cut to what `window` needs
+    motions: list[np.ndarray]  # their rough ones
     flow: Flow
     noise: Noise
     blur_px: float
@@ -117,19 +120,23 @@ def analyse(frames: Sequence[PackedFrame], options: Options, most_frames: int | 
     sky = find_sky(calibration.frames)
     flow = register(used, motions, clip_level, options.quality, progress, sky and sky.seen_from(region))
 
-    overview, noise = preview(reference), calibration.noise
+    overview, noise = preview(calibration.frames, calibration.motions, clip_level), calibration.noise
     if options.noise is None:
         measured = measured_noise(used, flow, noise, clip_level, calibration.clipped)
         noise = believed(reference.noise, measured, float(overview.mean()))
     blur_px = options.blur_px or measure_blur(reference, noise, clip_level)
     fringes = None if options.keep_fringes else measure_fringes(reference, clip_level)
     report = describe_burst(frames, calibration, noise, blur_px, fringes.widest_px if fringes else 0.0)
-    return Analysis(calibration, used, flow, noise, blur_px, fringes, region, window, wanted, overview, report)
+    return Analysis(calibration, used, motions, flow, noise, blur_px, fringes, region, window, wanted, overview, report)
 
 
 def make_steadying(found: Analysis, noises: np.ndarray, blur_px: float) -> Steadying | None:
     shake = measure_shake(found.frames, found.flow, noises, found.calibration.clip_level)
     return Steadying.of(shake, found.frames[0].kind, noises, blur_px)
+
+
+def make_knees(found: Analysis, noise: Noise) -> Knees:
+    return Knees.of(unclipped_colours(found.frames, found.motions, FACTOR, found.calibration.clip_level), noise)
 
 
 def choose_side(engine: Engine, frames: int, window: Window, options: Options) -> int:
@@ -153,14 +160,16 @@ def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -
     grey, to_srgb = reference.kind == "grey", reference.camera.sensor_to_srgb
     noises = noise_by_frame(found.noise, found.frames)
     calming = Calming.of(noises, reference.processed) if ours else None
+    stated = (calming.restated(noises) if calming else noises) * np.float32(max(options.strength, 0.25) ** 2)
     restoring = Restoring(
         engine=engine,
         kind=reference.kind,
-        noise=(calming.restated(noises) if calming else noises) * np.float32(max(options.strength, 0.25) ** 2),
+        noise=stated,
         traits=camera_traits(blur_px, found.calibration.clipped, reference.processed, grey, to_srgb),
         scale=scale,
         texture=texture_share(options.strength, description.architecture),
-        knees=Knees.of(reference, calming.after if calming else found.noise) if ours else None,
+        knees=make_knees(found, calming.after if calming else found.noise) if ours else None,
+        stand_ins=StandIns.of(found.frames, stated, clip_level) if ours else None,
         sharpened=ours and reference.camera.rendered and reference.kind != "bayer",
         amplification=brightening if description.output == "srgb" else None,
     )
@@ -174,13 +183,15 @@ def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -
         steadying=make_steadying(found, noises, blur_px) if ours and not shifted else None,
         checks=subject_checks(found.frames, found.flow, noises, clip_level) if checked else (),
         calming=calming,
-        blotching=blotching_noise(restoring.noise, found.overview) if ours and not grey else None,
+        blotching=blotching_noise(stated, found.overview) if ours and not grey else None,
     )
 
 
-def make_scene(found: Analysis, scale: int, finished: bool) -> Scene:
-    reference, stops = found.frames[0], np.log2([frame.gain[1] for frame in found.frames])
-    bracket_ev = max(0.0, float(np.median(stops))) if np.ptp(stops) > 0.5 else 0.0
+def make_scene(found: Analysis, scale: int, finished: bool, options: Options) -> Scene:
+    reference, gains = found.frames[0], [float(frame.gain[1]) for frame in found.frames]
+    least = min(1, *(gains[index] for index in least_exposed(found.frames, dict(enumerate(gains)))))
+    reference_ev = -math.log2(least) if least * SAME_EXPOSURE < 1 else 0.0
+    bracket_ev = max(0.0, float(np.median(np.log2(gains))) + reference_ev) if np.ptp(np.log2(gains)) > 0.5 else 0.0
     return Scene(
         camera=with_green_warps(reference.camera) if found.fringes else reference.camera,
         frame_size=reference.size,
@@ -189,6 +200,8 @@ def make_scene(found: Analysis, scale: int, finished: bool) -> Scene:
         preview=found.overview,
         clip_level=ceiling(found.frames, found.calibration.clip_level),
         bracket_ev=bracket_ev + found.calibration.headroom_ev,
+        reference_ev=reference_ev,
+        linear_ev=-reference_ev if options.reference is None else 0.0,
         starry_sky=found.flow.sky.colour(found.overview) if found.flow.sky else None,
         grey=reference.kind == "grey",
         finished=finished,
@@ -203,5 +216,5 @@ def plan_merge(frames: Sequence[PackedFrame], task: Task | None, options: Option
     found = analyse(frames, options, engine.description.frames, progress)
     if found.fringes:
         remove_fringes(found.calibration.frames, found.fringes, found.region, found.noise, found.calibration.clip_level)
-    scene = make_scene(found, scale, finished=engine.description.output == "srgb")
+    scene = make_scene(found, scale, engine.description.output == "srgb", options)
     return Merge(scene, found.report, make_merger(found, engine, scale, options), found.wanted)

@@ -12,7 +12,7 @@ from burstcli.calibration.levels import clipped_at_black, find_clip_level, rough
 from burstcli.calibration.lines import repair_lines
 from burstcli.calibration.noise import Noise, spatial_noise
 from burstcli.calibration.response import straighten
-from burstcli.calibration.screening import Verdict, screen_frames
+from burstcli.calibration.screening import Screening, Verdict, screen_frames
 from burstcli.calibration.survey import Survey, survey
 from burstcli.errors import BipnetError
 from burstcli.options import Options
@@ -44,10 +44,10 @@ def reference_index(frames: Sequence[PackedFrame], reference: str | int | None) 
     return reference
 
 
-def black_under(frame: PackedFrame, fog: np.ndarray | None) -> np.ndarray:
-    if fog is None:
-        return frame.black_dn
-    return (frame.black_dn + fog[PLANE_COLOURS[frame.kind]] * frame.range_dn).astype(np.float32)
+def without_fog(frame: PackedFrame, fog: np.ndarray) -> PackedFrame:
+    return replace(
+        frame, black_dn=(frame.black_dn + fog[PLANE_COLOURS[frame.kind]] * frame.range_dn).astype(np.float32)
+    )
 
 
 def calibrate(frames: Sequence[PackedFrame], options: Options, most_frames: int | None = None) -> Calibration:
@@ -62,6 +62,9 @@ def calibrate(frames: Sequence[PackedFrame], options: Options, most_frames: int 
     def survey_all() -> list[Survey]:
         return list(threaded_map(lambda frame: survey(frame, noise, clip_level), frames, frame_workers()))
 
+    def screen() -> Screening:
+        return screen_frames(frames, surveys, noise, wanted, options.screen_frames)
+
     typical = sorted(frames, key=rough_brightness)[len(frames) // 2]
     clipped, noise = measure(typical)
     repairing = not (options.keep_hot_pixels or typical.processed or typical.kind == "rgb")  # demosaicing hides defects
@@ -70,15 +73,17 @@ def calibrate(frames: Sequence[PackedFrame], options: Options, most_frames: int 
     flickered = options.screen_frames and remove_flicker(surveys, clip_level)
     if flickered:
         surveys = survey_all()
-    reference, verdicts = screen_frames(frames, surveys, noise, wanted, options.screen_frames)
+    reference, verdicts, fog = screen()
     headroom_ev = straighten(frames, surveys, verdicts) if options.screen_frames else None
     if headroom_ev is not None:
         clipped, noise = measure(typical)
-        reference, verdicts = screen_frames(frames, survey_all(), noise, wanted, options.screen_frames)
-    if (frames[reference].exposure, frames[reference].iso) != (typical.exposure, typical.iso) or verdicts[
-        frames.index(typical)
-    ].dropped:
+        surveys = survey_all()
+        reference, verdicts, fog = screen()
+    alike = (frames[reference].exposure, frames[reference].iso) == (typical.exposure, typical.iso)
+    if not alike or verdicts[frames.index(typical)].dropped:
         clipped, noise = measure(frames[reference])
+    if fog is not None:
+        frames = [without_fog(frame, fog) for frame in frames]
 
     used: list[PackedFrame] = []
     motions = []
@@ -87,6 +92,6 @@ def calibrate(frames: Sequence[PackedFrame], options: Options, most_frames: int 
         if verdict.dropped is None and len(used) == most_frames:
             verdicts[index] = replace(verdict, dropped=f"more than the {most_frames} frames that these weights take")
         elif verdict.dropped is None and verdict.gain is not None and verdict.motion is not None:
-            used.append(replace(frames[index], gain=verdict.gain, black_dn=black_under(frames[index], verdict.fog)))
+            used.append(replace(frames[index], gain=verdict.gain))
             motions.append(verdict.motion)
     return Calibration(used, motions, verdicts, clip_level, clipped, noise, repaired, flickered, headroom_ev or 0.0)

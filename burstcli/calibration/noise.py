@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from burstcli.burst import PackedFrame
+from burstcli.burst import SAME_EXPOSURE, PackedFrame
 from burstcli.registration.flow import Flow
-from burstcli.registration.sampling import SAME_EXPOSURE, Samples, gather
+from burstcli.registration.sampling import Samples, gather
 from burstcli.scene import Window
 
 BLOCK = 6

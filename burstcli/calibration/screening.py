@@ -7,26 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from burstcli.burst import PackedFrame
+from burstcli.burst import PackedFrame, stated_gain
 from burstcli.calibration.gains import Fit, fit_gain
 from burstcli.calibration.noise import Noise
+from burstcli.calibration.reference import best_reference, leading_exposure
+from burstcli.calibration.sharpness import blurred, fine_detail
 from burstcli.calibration.survey import Survey
 from burstcli.errors import BipnetError
 from burstcli.likeness import Likeness, compare
-from burstcli.registration.coarse import Match, likeness, match, pull, rescale
-from burstcli.registration.sampling import SAME_EXPOSURE
+from burstcli.registration.coarse import Match, match, rescale
 from burstcli.registration.stars import same_stars
 
 BLACK_SHARE = 0.01  # of the burst's typical light, allowing for the stated exposure
 LEAST_BLACK_DN = 8
 PLAIN_MATCH = 0.6  # a correlation that needs no second opinion
-BLURRED_SHARE = 0.25  # of the sharpest frame's fine detail
-MIDDLE_BONUS = 0.02  # of its fine detail: the middle frame wins a near tie, since the others have moved least from it
-MOST_CHANGE = 0.2  # of its fine detail, that a frame is marked down by for what has moved since the middle one
-FAILED_SHARE = 0.6  # of the light of frames that state the same exposure
 JUDGED_STOPS = 3.3  # from the anchor; what a frame further off adds to a bracket, no other can replace
-NOISE_DOUBT = 0.3  # of its variance
-LEAST_SHARED = 0.1  # of the frame, to compare sharpness
 RECENT_GROUPS = 4
 
 
@@ -38,20 +33,12 @@ class Verdict:
     motion: np.ndarray | None = None  # (3, 3) rough, from the reference's packed pixels to this frame's
     gain: np.ndarray | None = None  # (3,) light by colour, over the reference's
     sharpness: float | None = None  # fine detail, over the sharpest frame's
-    fog: np.ndarray | None = None  # (3,) by which its black lies above the stated level
 
 
-class Detail(NamedTuple):
-    """Energies of fine detail in the part that a frame and the anchor both show, over all that the anchor has there."""
-
-    signal: float
-    noise: float
-    anchors: float  # the anchor's own, as far as it is surely no noise
-
-
-def stated_gain(frame: PackedFrame, anchor: PackedFrame) -> float:
-    """`frame`'s exposure over `anchor`'s by their metadata, or 1 if either states none."""
-    return frame.exposure / anchor.exposure if frame.exposure and anchor.exposure else 1.0
+class Screening(NamedTuple):
+    reference: int
+    verdicts: list[Verdict]  # on every frame
+    fog: np.ndarray | None  # (3,) by which the frames' black lies above the stated level
 
 
 def same_scene(first: Survey, second: Survey, found: Match) -> bool:
@@ -185,69 +172,10 @@ def chained_gains(
     return gains, fogs
 
 
-def fine_detail(
-    anchor: Survey, surveys: Sequence[Survey], motions: dict[int, np.ndarray], gains: dict[int, np.ndarray]
-) -> dict[int, Detail]:
-    own, details = np.maximum(anchor.colours.mean(-1), 0), {}
-    for index, motion in motions.items():
-        other, gain = surveys[index], float(gains[index][1])
-        edges, noise = pull(other.edges, motion), pull(other.edge_noise, motion)
-        # A light counts for less in both frames, wherever it has moved to.
-        light = np.fmax(own, pull(other.colours.mean(-1), motion) / gain)
-        weight = 1 / (light + 0.3 * own.mean() + 1e-9)
-        shared = np.isfinite(edges + anchor.edges)
-        if shared.mean() < LEAST_SHARED:  # too little to judge by
-            edges, noise, gain, shared = anchor.edges, anchor.edge_noise, 1.0, np.isfinite(anchor.edges)
-        parts = (edges - noise) / gain**2, noise / gain**2, anchor.edges - (1 + NOISE_DOUBT) * anchor.edge_noise
-        unit = float(weight[shared] @ anchor.edges[shared]) + 1e-30
-        details[index] = Detail(*(float(weight[shared] @ part[shared]) / unit for part in parts))
-    return details
-
-
-def blurred(details: dict[int, Detail], stops: dict[int, float], anchor: Detail) -> list[int]:
-    """A frame is only called sharp or blurred by more than an error in the noise could explain."""
-
-    def least(index: int) -> float:
-        # Far darker frames may hold little but noise, which passes for detail.
-        below = max((stops[i] for i in details if stops[i] < stops[index] - 0.5), default=-np.inf)
-        rivals = (details[i] for i in details if stops[i] > below - 0.5)
-        sharpest = max(0, *(rival.signal - NOISE_DOUBT * rival.noise for rival in rivals))
-        # A long exposure is judged by its shadows, where most of what the anchor shows may be noise.
-        return BLURRED_SHARE * sharpest * min(max(details[index].anchors, 0) / max(anchor.anchors, 1e-9), 1)
-
-    return [index for index, own in details.items() if max(own.signal, 0) + NOISE_DOUBT * own.noise < least(index)]
-
-
-def least_exposed(frames: Sequence[PackedFrame], gains: dict[int, np.ndarray]) -> list[int]:
-    """Within a third of a stop. One far darker than others that state its exposure (a flash failed) is passed over."""
-    measured = {index: float(gain[1]) for index, gain in gains.items()}
-
-    def failed(index: int) -> bool:
-        peers = [i for i in measured if 1 / SAME_EXPOSURE < stated_gain(frames[i], frames[index]) < SAME_EXPOSURE]
-        usual = np.median([measured[i] for i in peers])
-        agreeing = [i for i in peers if FAILED_SHARE < measured[i] / usual < 1 / FAILED_SHARE]
-        # Unless most agree, the metadata were copied from one frame of a bracket to all.
-        return bool(measured[index] < FAILED_SHARE * usual) and 2 * len(agreeing) > len(peers)
-
-    if all(frames[index].exposure for index in measured):
-        measured = {index: gain for index, gain in measured.items() if not failed(index)}
-    return [index for index, gain in measured.items() if gain <= SAME_EXPOSURE * min(measured.values())]
-
-
-def best_reference(
-    surveys: Sequence[Survey], motions: dict[int, np.ndarray], anchor: int, signals: dict[int, float]
-) -> int:
-    """The sharpest of the frames in `signals`. Where the scene changes, one near the middle is easier to merge into."""
-    alike = {i: likeness(surveys[anchor].detail, surveys[i].detail, motions[i]) for i in signals if i != anchor}
-    closest = max(alike.values(), default=1)  # what noise alone allows
-    changes = {index: min(closest - found, MOST_CHANGE) for index, found in alike.items()} | {anchor: -MIDDLE_BONUS}
-    return max(signals, key=lambda index: signals[index] - changes[index])
-
-
 def screen_frames(
     frames: Sequence[PackedFrame], surveys: Sequence[Survey], noise: Noise, wanted: int | None, screen: bool
-) -> tuple[int, list[Verdict]]:
-    """The reference (`wanted`, if given) and a verdict on every frame. Without `screen`, all are taken as they are."""
+) -> Screening:
+    """The reference is `wanted`, if given. Without `screen`, all are taken as they are."""
     reasons = unusable(frames, surveys, wanted) if screen else {}
     members = [index for index in range(len(frames)) if index not in reasons]
     anchor, motions = align_scene(frames, surveys, members, wanted, screen)
@@ -262,21 +190,23 @@ def screen_frames(
     stops = {index: float(np.log2(gain[1])) for index, gain in gains.items() if index not in reasons}
     judged = {index: details[index] for index in stops if screen and abs(stops[index]) < JUDGED_STOPS}
     reasons |= {index: "blurred" for index in blurred(judged, stops, details[anchor]) if index != wanted}
-    candidates = least_exposed(frames, {index: gain for index, gain in sorted(gains.items()) if index not in reasons})
-    reference = (
-        best_reference(surveys, motions, anchor, {i: signals[i] for i in candidates}) if wanted is None else wanted
-    )
+    reference = wanted
+    if reference is None:
+        kept = {index: float(gain[1]) for index, gain in sorted(gains.items()) if index not in reasons}
+        drowning = noise if fog is None else Noise(0, float(fog.max()) ** 2)
+        candidates = leading_exposure(surveys, motions, kept, drowning)
+        reference = best_reference(surveys, motions, anchor, {index: signals[index] for index in candidates})
 
     to_anchor, best = np.linalg.inv(motions[reference]), max(*signals.values(), 1e-30)
-    return reference, [
+    verdicts = [
         Verdict(
             reasons.get(index),
             rescale(motions[index] @ to_anchor, surveys[index].factor),
             gains[index] / gains[reference],
             max(signals[index], 0) / best,
-            fog,
         )
         if index in motions
         else Verdict(reasons[index])
         for index in range(len(frames))
     ]
+    return Screening(reference, verdicts, fog)

@@ -1,21 +1,23 @@
 """A small summary of each frame, from which the frames are compared with one another."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
 import numpy as np
 
-from burstcli.burst import PLANE_COLOURS, PackedFrame, block_mean
+from burstcli.burst import PLANE_COLOURS, PackedFrame, block_mean, shorter_exposures
 from burstcli.calibration.noise import Noise
 from burstcli.likeness import Sketch, sketch
-from burstcli.registration.coarse import detail
+from burstcli.registration.coarse import detail, pull, rescale
 from burstcli.registration.stars import Stars, find_stars
 
 THUMBNAIL_SIDE = 160
 PREVIEW_SIDE = 512
 BURNT_FROM = 0.95  # of the clipping point
+PARTLY_BURNT = 0.25  # likewise: a block with this mean may hold clipped pixels
 LAPLACIAN_POWER = 1040  # the sum of the squared taps of OpenCV's 5 x 5 Laplacian
 
 
@@ -62,10 +64,22 @@ def block_colours(frame: PackedFrame, side: int) -> np.ndarray:
     return cell_colours(frame.linear(shrink(frame.planes, side)), frame)
 
 
-def preview(frame: PackedFrame) -> np.ndarray:
-    """(h, w, 3) block means, at most `PREVIEW_SIDE` a side."""
-    sides = frame.planes.shape[1:3]
-    return block_colours(frame, min(*sides, max(2, -(-max(sides) // PREVIEW_SIDE))))
+def unclipped_colours(
+    frames: Sequence[PackedFrame], motions: Sequence[np.ndarray], side: int, clip_level: float
+) -> np.ndarray:
+    """The reference's `block_colours`, with the highlights of any shorter exposures. `motions` are in packed pixels."""
+    colours, gain = block_colours(frames[0], side), 1.0
+    for index in shorter_exposures(frames):
+        other = pull(block_colours(frames[index], side), rescale(motions[index], 1 / side))
+        colours = np.where(other > PARTLY_BURNT * clip_level / gain, np.fmax(colours, other), colours)
+        gain = float(frames[index].gain[1])
+    return colours
+
+
+def preview(frames: Sequence[PackedFrame], motions: Sequence[np.ndarray], clip_level: float) -> np.ndarray:
+    """`unclipped_colours`, at most `PREVIEW_SIDE` a side."""
+    sides = frames[0].planes.shape[1:3]
+    return unclipped_colours(frames, motions, min(*sides, max(2, -(-max(sides) // PREVIEW_SIDE))), clip_level)
 
 
 def survey(frame: PackedFrame, noise: Noise, clip_level: float) -> Survey:

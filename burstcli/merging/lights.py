@@ -11,9 +11,7 @@ from functools import reduce
 import cv2
 import numpy as np
 
-from burstcli.burst import PackedFrame
 from burstcli.calibration.noise import Noise
-from burstcli.calibration.survey import block_colours
 from burstcli.registration.sampling import Samples
 from burstcli.scene import Window
 
@@ -38,8 +36,9 @@ class Knees:
     stops: np.ndarray  # log2 of the knee
 
     @classmethod
-    def of(cls, reference: PackedFrame, noise: Noise) -> "Knees":
-        light = block_colours(reference, FACTOR).max(-1)
+    def of(cls, colours: np.ndarray, noise: Noise) -> "Knees":
+        """`colours` are means of `FACTOR` x `FACTOR` packed pixels."""
+        light = colours.max(-1)
         stops = np.log2(np.maximum(light, 0) + np.float32(noise.read**0.5 + noise.shot))
         coded = np.clip((stops + 24) * 8, 0, 255).astype(np.uint8)  # OpenCV's wide median takes bytes only
 

@@ -11,6 +11,7 @@ from burstcli.calibration.noise import Noise
 from burstcli.errors import BipnetError
 from burstcli.merging.blotches import without_blotches
 from burstcli.merging.calming import Calming
+from burstcli.merging.clipping import fill_reference, settle_clipping
 from burstcli.merging.restoring import Restoring
 from burstcli.merging.steadying import Steadying
 from burstcli.merging.subjects import Check
@@ -19,7 +20,7 @@ from burstcli.merging.views import View
 from burstcli.parallel import threaded_map
 from burstcli.progress import Progress
 from burstcli.registration.flow import Flow
-from burstcli.registration.sampling import Samples, calm_overhang, gather, settle_clipping
+from burstcli.registration.sampling import Samples, calm_overhang, gather
 from burstcli.scene import Patch, Window
 
 
@@ -117,6 +118,7 @@ class Merger:
             by_pixel=description.by_pixel,
         )
         settle_clipping(samples, self.frames, self.clip_level)
+        fill_reference(samples, self.frames, self.clip_level, self.flow, window, view.mirrored)
         for check in self.checks:
             check(samples)
         if self.calming:

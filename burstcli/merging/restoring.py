@@ -7,6 +7,7 @@ import numpy as np
 
 from burstcli.burst import Kind, unpack_cells
 from burstcli.merging import lights
+from burstcli.merging.clipping import StandIns
 from burstcli.merging.engine import Engine, Tile
 from burstcli.merging.texture import add_texture
 from burstcli.merging.tiling import GRID
@@ -14,7 +15,7 @@ from burstcli.merging.views import View
 from burstcli.registration.sampling import Samples
 from burstcli.scene import Window
 
-LIGHT_CONTEXT = 12  # packed pixels
+CONTEXT = 12  # packed pixels round a part that runs again
 DEEPEST_UNDERSHOOT = 0.8  # of the darkest sample nearby
 
 
@@ -43,6 +44,7 @@ class Restoring:
     scale: int
     texture: float = 0.0
     knees: lights.Knees | None = None
+    stand_ins: StandIns | None = None
     sharpened: bool = False  # by the camera
     amplification: float | None = None  # for weights that expect a dark burst to arrive brightened
 
@@ -52,12 +54,19 @@ class Restoring:
             samples = samples.with_values(lambda values: np.tile(values, (1, 3, 1, 1)))
         if self.amplification:
             np.clip(samples.nearest * self.amplification, 0, 1, out=samples.nearest)
-        tile = self._run(samples, view)
+        tile, zoom = self._run(samples, view, self.noise), 2 * self.scale
+
+        def with_context(box: Window) -> Window:
+            return box.on_grid(GRID).grown(CONTEXT, window.seen_from(window))
+
+        if self.stand_ins and (filled := self.stand_ins.part(samples)):
+            part = with_context(filled)
+            again = self._run(cut(samples, part), view, self.stand_ins.noise).picture
+            self.stand_ins.blend(tile.picture[:, *part.times(zoom).slices], again, self.scale)
         if self.knees and (lit := self.knees.lit_part(samples, window)):
-            part = lit.on_grid(GRID).grown(LIGHT_CONTEXT, window.seen_from(window))
+            part = with_context(lit)
             place = part._replace(left=window.left + part.left, top=window.top + part.top)
-            tamed = self._run(lights.compress(cut(samples, part), self.knees.over(place)), view).picture
-            zoom = 2 * self.scale
+            tamed = self._run(lights.compress(cut(samples, part), self.knees.over(place)), view, self.noise).picture
             lights.surround_lights(
                 tile.picture[:, *part.times(zoom).slices], tamed, self.knees.over(place, zoom), self.scale
             )
@@ -65,9 +74,9 @@ class Restoring:
             limit_undershoot(tile.picture, samples)
         return tile
 
-    def _run(self, samples: Samples, view: View) -> Tile:
+    def _run(self, samples: Samples, view: View, noise: np.ndarray) -> Tile:
         seen = view.apply(samples)
-        tile = self.engine(seen, self.noise, self.traits, self.scale)
+        tile = self.engine(seen, noise, self.traits, self.scale)
         if self.texture:
-            add_texture(tile, seen, self.kind, self.noise[0], self.texture)
+            add_texture(tile, seen, self.kind, noise[0], self.texture)
         return tile._replace(picture=view.undo(tile.picture, self.scale))

@@ -6,11 +6,12 @@ import numpy as np
 
 from burstcli.burst import PackedFrame
 from burstcli.calibration.noise import Noise
+from burstcli.merging.clipping import fill_reference, settle_clipping
 from burstcli.merging.ghosts import Deghosting
 from burstcli.merging.smears import Unsmearing
 from burstcli.merging.tiling import GRID, split
 from burstcli.registration.flow import Flow
-from burstcli.registration.sampling import Samples, gather, settle_clipping
+from burstcli.registration.sampling import Samples, gather
 
 Check = Callable[[Samples], None]  # lowers `valid` in place
 
@@ -25,7 +26,8 @@ def subject_checks(frames: Sequence[PackedFrame], flow: Flow, noises: np.ndarray
     parts, by_frame = split(frames[0].whole.on_grid(GRID), PROBE_SIDE), [Noise(*noise) for noise in noises]
     chosen = np.unique(np.linspace(0, len(parts) - 1, min(PROBES, 1 + MOST_PROBED // len(frames)), dtype=int))
     probes = [gather(frames, flow, parts[index], smooth=True) for index in chosen]
-    for samples in probes:
+    for samples, index in zip(probes, chosen, strict=True):
         settle_clipping(samples, frames, clip_level)
+        fill_reference(samples, frames, clip_level, flow, parts[index], (False, False))
     # Ghosts go first: what is hidden would pass for smeared.
     return [Deghosting.of(probes, frames[0], by_frame).weigh, Unsmearing.of(probes, by_frame).weigh]

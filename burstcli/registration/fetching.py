@@ -5,7 +5,10 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from burstcli.burst import PackedFrame, unpack_cells
+from burstcli.burst import PLANE_COLOURS, PackedFrame, plane_places, unpack_cells
+from burstcli.scene import Window
+
+BORROWED_BEND = 0.35
 
 
 def site_offsets(back: tuple[bool, bool]) -> list[tuple[int, int]]:
@@ -32,6 +35,31 @@ def read_at(
                 fetched[offset] = cv2.split(cv2.remap(cells, *at, interpolation, borderMode=cv2.BORDER_REPLICATE))
             np.subtract(fetched[offset][site], black[site], out=rows[site])
             rows[site] *= step[site]
+
+
+def sharp_picture(frame: PackedFrame) -> np.ndarray:
+    """`frame.picture()`, with a mosaic's missing colours bent like the one that is there (Malvar et al., 2004)."""
+    picture = frame.picture()
+    if frame.kind == "bayer":
+        balance = np.array(frame.camera.white_balance, np.float32)
+        cells = frame.linear(frame.planes)[0] * balance[PLANE_COLOURS["bayer"]]
+        bends = unpack_cells(cv2.Laplacian(cells, -1, scale=-BORROWED_BEND / 4))[..., None] / balance
+        for colour, sites in plane_places("bayer"):
+            bends[*sites, colour] = 0
+        picture += bends
+    return picture
+
+
+def read_resampled(frame: PackedFrame, x: np.ndarray, y: np.ndarray, back: tuple[bool, bool]) -> np.ndarray:
+    """(P, h, w): what `frame` would have recorded at these places. Slower than `read_at`, and far sharper."""
+    left, top = (int(np.clip(at.min(), 0, side - 1)) for at, side in zip((x, y), frame.whole[2:], strict=True))
+    part = Window(left, top, max(int(x.max()) - left, 1), max(int(y.max()) - top, 1)).grown(4, frame.whole)
+    colours, planes = cv2.split(sharp_picture(frame.cut(part))), []
+    for plane, colour in enumerate(PLANE_COLOURS[frame.kind].ravel()):
+        (row, column), (dx, dy) = divmod(plane % 4, 2), site_offsets(back)[plane % 4]
+        at = 2 * (x - part.left - dx) + column, 2 * (y - part.top - dy) + row
+        planes.append(cv2.remap(colours[colour], *at, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE))
+    return np.stack(planes)
 
 
 def copy_blocks(cells: np.ndarray, x: np.ndarray, y: np.ndarray, side: int) -> np.ndarray:

@@ -6,14 +6,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from burstcli.burst import PLANE_COLOURS, PackedFrame, block_mean
+from burstcli.burst import PackedFrame
 from burstcli.registration.fetching import read_at, read_blocks, read_pixel_blocks
 from burstcli.registration.flow import Flow
 from burstcli.scene import Window
-
-SAME_EXPOSURE = 2 ** (1 / 3)
-CLIP_MARGIN = 0.98  # sensors turn non-linear just under their clipping point
-MOST_BURNT = 0.7  # of a block that is kept for the shadows in it
 
 
 class Samples(NamedTuple):
@@ -34,34 +30,6 @@ class Samples(NamedTuple):
         return self._replace(nearest=nearest, smooth=nearest if self.smooth is self.nearest else change(self.smooth))
 
 
-def settle_clipping(samples: Samples, frames: Sequence[PackedFrame], clip_level: float) -> None:
-    """In place: leaves out what brighter frames clipped, and makes the least exposed ones clip at one level."""
-    gains = np.array([frame.gain[PLANE_COLOURS[frame.kind]].ravel() for frame in frames])
-    least = int(gains.mean(1).argmin())
-    top = ceiling(frames, clip_level)
-    peaks = samples.nearest.max((1, 2, 3))
-    for index in np.flatnonzero(peaks >= np.minimum(CLIP_MARGIN * clip_level / gains.max(1), top)):
-        gain = gains[index]
-        nearest, smooth = samples.nearest[index], samples.smooth[index]
-        limit = np.empty_like(nearest[:, :1])  # a whole row, so that NumPy's loops are long in either memory order
-        limit[:] = (CLIP_MARGIN * clip_level / gain)[:, None, None]
-        if gain.mean() <= SAME_EXPOSURE * gains[least].mean():
-            for values in (nearest,) if samples.smooth is samples.nearest else (nearest, smooth):
-                np.copyto(values, top, where=values >= np.minimum(limit, top))
-            continue
-        burnt = nearest >= limit
-        if index:
-            touched = burnt.any(0).astype(np.float32)
-            if samples.smooth is not samples.nearest:  # interpolation spreads a clipped value to its neighbours
-                dx, dy = samples.phase[index]
-                touched = cv2.remap(touched, dx, dy, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)
-            samples.valid[index, 0] *= block_mean(touched, samples.block) <= (MOST_BURNT if samples.block > 1 else 0)
-            if samples.block > 1:  # the least exposed frame fills in what such a block has lost
-                np.maximum(nearest, samples.nearest[least], out=nearest, where=burnt)
-        else:  # a bright reference was asked for: the least exposed frame stands in where it clipped
-            nearest[burnt] = smooth[burnt] = np.minimum(samples.smooth[least][burnt], top)
-
-
 def calm_overhang(samples: Samples, inside: Window) -> None:
     """In place: where tiles end beyond the frame, the reference gets a blur of its edge. `inside` is the frame's part.
 
@@ -71,12 +39,6 @@ def calm_overhang(samples: Samples, inside: Window) -> None:
         for lines, count in ((values, inside.height), (values.swapaxes(1, 2), inside.width)):
             if count < lines.shape[1]:
                 lines[:, count:] = cv2.blur(lines[:, :count][:, -2:].mean(1), (3, 1))[:, None]
-
-
-def ceiling(frames: Sequence[PackedFrame], clip_level: float) -> float:
-    """The level at which the merged picture clips."""
-    least = min(float(frame.gain.mean()) for frame in frames)
-    return clip_level if least * SAME_EXPOSURE >= 1 else clip_level / least
 
 
 def gather(

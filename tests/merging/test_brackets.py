@@ -45,12 +45,13 @@ def test_every_frame_of_a_wide_bracket_is_used_at_its_exposure(stops, stated):
     frames = [frame if stated else replace(frame, exposure=None) for frame in bracket(stops).as_frames()]
     report = analysed(frames, quality="fast").report
     assert [frame.dropped for frame in report.frames] == [None] * len(stops)
-    assert [frame.exposure_ev for frame in report.frames] == pytest.approx(stops, abs=0.1)
+    measured = np.array([frame.exposure_ev for frame in report.frames])
+    assert measured - measured.min() == pytest.approx(stops, abs=0.1)
 
 
 def test_the_brightest_frame_is_registered_in_shadows_that_the_reference_cannot_see():
     burst = bracket((0, 2, 4, 6, 8, 10))
-    flow = 2 * analysed(burst.as_frames(), quality="fast").flow.dense(Window(104, 16, 16, 48))[5]
+    flow = 2 * analysed(burst.as_frames(), quality="fast", reference=0).flow.dense(Window(104, 16, 16, 48))[5]
     centre = np.array([224, 80, 1])
     assert np.hypot(*(flow.mean((1, 2)) - burst.motions[5] @ centre + centre[:2])) < 0.15
 
@@ -117,7 +118,10 @@ def test_a_lifted_black_is_taken_off_and_the_frames_that_it_drowns_are_dropped()
     burst = shoot_burst(scene(0, SIZE), Shoot(4, 3, stops=(0, 3, 5, 7), layout="rgb", light=0.01, shot=2e-5, read=1e-8))
     found = analysed(with_floor(burst, 0.005), quality="fast")
     assert [frame.dropped for frame in found.report.frames] == ["too dark", None, None, None]
-    assert found.frames[0].grey().mean() == pytest.approx(8 * burst.truth.mean(), rel=0.1)
+    exposure = burst.gains[int(found.report.reference)]
+    assert [frame.grey().mean() for frame in found.frames[:2]] == pytest.approx(
+        [exposure * burst.truth.mean()] * 2, rel=0.1
+    )
 
 
 def test_a_bracket_whose_frames_all_state_one_exposure_is_led_by_its_darkest():

@@ -3,11 +3,10 @@
 import cv2
 import numpy as np
 
-from burstcli.burst import PLANE_COLOURS
+from burstcli.burst import CLIP_MARGIN, PLANE_COLOURS
 from burstcli.calibration.flicker.fitting import Bands
 from burstcli.calibration.flicker.views import View
 from burstcli.registration.coarse import enlarging
-from burstcli.registration.sampling import CLIP_MARGIN
 
 DARKEST_BAND = 0.2  # of the mean light; deeper ones hold too little to be lifted
 BAND_CLIPS = 0.8  # of white: where the scene in a bright band would reach this, the band explains a clipped value

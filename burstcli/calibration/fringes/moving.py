@@ -10,11 +10,10 @@ from functools import cache
 import cv2
 import numpy as np
 
-from burstcli.burst import PackedFrame
+from burstcli.burst import CLIP_MARGIN, PackedFrame
 from burstcli.calibration.fringes.measuring import RED
 from burstcli.calibration.noise import Noise
 from burstcli.calibration.probes import lattice
-from burstcli.registration.sampling import CLIP_MARGIN
 
 STEPS = 16  # in a cell, to which shifts are rounded
 STEP_PX = 2 / STEPS

@@ -1,0 +1,54 @@
+"""How much fine detail each frame shows, and which ones are too blurred to use."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from burstcli.calibration.survey import Survey
+from burstcli.registration.coarse import pull
+
+BLURRED_SHARE = 0.25  # of the sharpest frame's fine detail
+NOISE_DOUBT = 0.3  # of its variance
+LEAST_SHARED = 0.1  # of the frame, to compare sharpness
+
+
+class Detail(NamedTuple):
+    """Energies of fine detail in the part that a frame and the anchor both show, over all that the anchor has there."""
+
+    signal: float
+    noise: float
+    anchors: float  # the anchor's own, as far as it is surely no noise
+
+
+def fine_detail(
+    anchor: Survey, surveys: Sequence[Survey], motions: dict[int, np.ndarray], gains: dict[int, np.ndarray]
+) -> dict[int, Detail]:
+    own, details = np.maximum(anchor.colours.mean(-1), 0), {}
+    for index, motion in motions.items():
+        other, gain = surveys[index], float(gains[index][1])
+        edges, noise = pull(other.edges, motion), pull(other.edge_noise, motion)
+        # A light counts for less in both frames, wherever it has moved to.
+        light = np.fmax(own, pull(other.colours.mean(-1), motion) / gain)
+        weight = 1 / (light + 0.3 * own.mean() + 1e-9)
+        shared = np.isfinite(edges + anchor.edges)
+        if shared.mean() < LEAST_SHARED:  # too little to judge by
+            edges, noise, gain, shared = anchor.edges, anchor.edge_noise, 1.0, np.isfinite(anchor.edges)
+        parts = (edges - noise) / gain**2, noise / gain**2, anchor.edges - (1 + NOISE_DOUBT) * anchor.edge_noise
+        unit = float(weight[shared] @ anchor.edges[shared]) + 1e-30
+        details[index] = Detail(*(float(weight[shared] @ part[shared]) / unit for part in parts))
+    return details
+
+
+def blurred(details: dict[int, Detail], stops: dict[int, float], anchor: Detail) -> list[int]:
+    """A frame is only called sharp or blurred by more than an error in the noise could explain."""
+
+    def least(index: int) -> float:
+        # Far darker frames may hold little but noise, which passes for detail.
+        below = max((stops[i] for i in details if stops[i] < stops[index] - 0.5), default=-np.inf)
+        rivals = (details[i] for i in details if stops[i] > below - 0.5)
+        sharpest = max(0, *(rival.signal - NOISE_DOUBT * rival.noise for rival in rivals))
+        # A long exposure is judged by its shadows, where most of what the anchor shows may be noise.
+        return BLURRED_SHARE * sharpest * min(max(details[index].anchors, 0) / max(anchor.anchors, 1e-9), 1)
+
+    return [index for index, own in details.items() if max(own.signal, 0) + NOISE_DOUBT * own.noise < least(index)]
