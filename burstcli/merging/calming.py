@@ -1,8 +1,9 @@
 """Calms the reference in a wide bracket's shadows.
 
-The networks have seen brackets of up to four stops. A reference whose read noise is further above the other frames'
-would leak into the picture, so that much of it is taken out, toward their mean. A finished picture's shadows are
-blotchy and off in colour, which the networks would keep as detail, so they get more of this.
+The networks have seen brackets of up to four stops, and bear six. A reference whose read noise is further above the
+other frames' would leak into the picture, so that much of it is taken out, toward their mean. That also takes faint
+subjects. A finished picture's shadows are blotchy and off in colour, which the networks would keep as detail, so they
+get more of this.
 """
 
 from dataclasses import dataclass
@@ -25,7 +26,7 @@ class Manner(NamedTuple):
     moved_sigmas: tuple[float, float]  # between these, a difference turns from noise to a subject, which stays
 
 
-RAW, PROCESSED = Manner(16**2, 0.5, (2, 3)), Manner(4**2, 1, (3.5, 6))  # noise in crushed blacks has long tails
+RAW, PROCESSED = Manner(64**2, 0.5, (2, 3)), Manner(4**2, 1, (3.5, 6))  # noise in crushed blacks has long tails
 
 
 @dataclass(frozen=True, eq=False)
