@@ -12,10 +12,11 @@ from burstcli.calibration import Calibration, calibrate
 from burstcli.calibration.blur import measure_blur
 from burstcli.calibration.fringes import Fringes, measure_fringes, remove_fringes
 from burstcli.calibration.horizon import find_sky
-from burstcli.calibration.noise import Noise, believed, measured_noise, noise_by_frame
+from burstcli.calibration.noise import Noise, believed, noise_by_frame
 from burstcli.calibration.reference import least_exposed
 from burstcli.calibration.shake import measure_shake
 from burstcli.calibration.survey import preview, unclipped_colours
+from burstcli.calibration.temporal_noise import measured_noise
 from burstcli.developing import sensor_window
 from burstcli.errors import BipnetError
 from burstcli.merging.blotches import blotching_noise
@@ -183,7 +184,7 @@ def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -
         steadying=make_steadying(found, noises, blur_px) if ours and not shifted else None,
         checks=subject_checks(found.frames, found.flow, noises, clip_level) if checked else (),
         calming=calming,
-        blotching=blotching_noise(stated, found.overview) if ours and not grey else None,
+        blotching=blotching_noise(stated, found.overview, reference.camera.lossy) if ours and not grey else None,
     )
 
 

@@ -6,17 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from burstcli.burst import SAME_EXPOSURE, PackedFrame
-from burstcli.registration.flow import Flow
-from burstcli.registration.sampling import Samples, gather
+from burstcli.burst import CLIP_MARGIN, PackedFrame
 from burstcli.scene import Window
 
 BLOCK = 6
 PROBE_SIDE, PROBES_ACROSS = 10 * BLOCK, 6
 BRIGHTNESS_BINS = 10
-MOST_FRAMES = 6
-LEAST_COARSENESS, FEWEST_BLOCKS = 1.5, 100
-WHITE_MEDIAN = 0.91  # of white noise's coarse power over its fine power in a block: F(5, 15)
+CELL_WEIGHT = 4.8  # a little over a cell's 4 pixels, since its finest frequencies hold less of a grain than others
+MOST_GRAIN = 4
 PROFILE_TOLERANCE = 4  # a file's noise profile that is off by more than this factor is not believed
 
 _index = np.arange(BLOCK)
@@ -107,70 +104,30 @@ def fit(level: np.ndarray, texture: np.ndarray, variance: np.ndarray, frame: Pac
     return Noise(max(float(shot), floor.shot), max(float(read), floor.read))
 
 
+def with_grain(noise: Noise, of_cells: Noise, level: float) -> Noise:
+    """A processed frame's `noise`, raised to what white noise would need to leave as much in means of 2 x 2 pixels.
+
+    Its grain is wider than a pixel, and the networks would take it for detail, or for motion.
+    """
+    ratio = float(np.clip(of_cells.variance(level) / noise.variance(level), 1, MOST_GRAIN))
+    return Noise(noise.shot * ratio, noise.read * ratio)
+
+
 def spatial_noise(frame: PackedFrame, clip_level: float, clipped: bool) -> Noise:
     """From one frame: the finest frequencies of the blocks that have the least of the coarse ones."""
-    parts = [frame.cut(window).planes for window in probes(frame)]
-    values = np.concatenate([blocks(np.moveaxis(frame.linear(part), -1, 1)).reshape(-1, BLOCK**2) for part in parts])
-    values = values[values.max(1) < 0.98 * clip_level]
-    power = spectra(values)
-    texture, fine = power[:, (FREQUENCY > 0) & ~FINE].mean(1), power[:, FINE].mean(1)
-    return fit(values.mean(1), texture, fine, frame, clipped)
 
+    def estimate(values: np.ndarray, weight: float = 1) -> Noise:
+        values = values[values.max(-1) < CLIP_MARGIN * clip_level]
+        power = spectra(values)
+        texture, fine = power[:, (FREQUENCY > 0) & ~FINE].mean(1), power[:, FINE].mean(1)
+        return fit(values.mean(1), texture, weight * fine, frame, clipped)
 
-def without_slopes(samples: Samples) -> np.ndarray:
-    """The nearest samples, less what their different places on a slope make them differ by."""
-    down, across = np.gradient(samples.nearest.mean(0), axis=(1, 2))
-    return samples.nearest + samples.phase[:, :1] * across + samples.phase[:, 1:] * down
-
-
-def coarseness(greens: np.ndarray, valid: np.ndarray, noise: Noise) -> float:
-    """The power of a mosaic's coarse noise over its fine noise's: above 1 if the camera has smoothed its RAW data.
-
-    It is read from how the difference of the two `greens` (2, T, blocks, BLOCK^2) changes between frames on flat
-    blocks, since what moves is alike in both.
-    """
-    mean, apart = greens.mean((0, 1)), greens[0] - greens[1]
-    texture = mean.var(1) / noise.variance(mean.mean(1))
-    flat = texture <= np.quantile(texture, 0.25)
-    power = spectra((apart[1:] - apart[0])[(valid[1:] > 0) & flat])
-    coarse, fine = power[:, COARSE].mean(1), power[:, FINE].mean(1)
-    ratios = coarse[fine > 0] / fine[fine > 0]
-    return float(np.median(ratios)) / WHITE_MEDIAN if len(ratios) >= FEWEST_BLOCKS else 1
-
-
-def measured_noise(
-    frames: Sequence[PackedFrame], flow: Flow, spatial: Noise, clip_level: float, clipped: bool
-) -> Noise:
-    """From differences between registered frames of the reference's exposure, or `spatial` if there are none."""
-    alike = [i for i, frame in enumerate(frames) if 1 / SAME_EXPOSURE < frame.gain[1] < SAME_EXPOSURE][:MOST_FRAMES]
-    if len(alike) < 2:
-        return spatial
-    chosen, flow = [frames[i] for i in alike], flow.of(alike)
-    found = [gather(chosen, flow, window) for window in probes(frames[0])]
-    by_plane = np.concatenate([blocks(without_slopes(part)) for part in found], 2)
-    shown = np.concatenate([blocks(part.valid)[:, 0].min(2) for part in found], 1)
-    if frames[0].kind == "bayer" and not frames[0].processed:
-        tilt = coarseness(by_plane[:, 1:3].swapaxes(0, 1), shown, spatial)
-        if tilt > LEAST_COARSENESS:  # the networks take noise to be white, and would keep what is coarser as detail
-            return Noise(spatial.shot * tilt, spatial.read * tilt)
-    values, valid = by_plane.reshape(len(alike), -1, BLOCK**2), np.tile(shown, by_plane.shape[1])
-    usable = (valid[1:].max(0) > 0) & (values.max((0, 2)) < 0.9 * clip_level)
-    if usable.sum() < 16:
-        return spatial
-    values, valid = values[:, usable], valid[:, usable]
-    mean = (values * valid[..., None]).sum(0) / valid.sum(0)[:, None]
-
-    gains = np.array([frame.gain[1] for frame in chosen])[:, None]
-    spread = (values[1:] - values[0]).var(2, ddof=1) / (1 + 1 / gains[1:])
-    middle = np.sort(np.where(valid[1:] > 0, spread, np.inf), 0)  # the median resists a wild frame
-    count, every = valid[1:].sum(0).astype(int), np.arange(usable.sum())
-    variance = (middle[(count - 1) // 2, every] + middle[count // 2, every]) / 2
-    noise = fit(mean.mean(1), mean.var(1) * valid.sum(0), variance, frames[0], clipped)
-
-    # Motion and aliasing raise this figure and texture raises the spatial one, so white noise is under both.
-    typical = float(np.median(mean[:, 0]))
-    excess = float(noise.variance(typical) / spatial.variance(typical))
-    return spatial if excess > 1.25 and not frames[0].processed else noise
+    parts = [blocks(np.moveaxis(frame.linear(frame.cut(window).planes), -1, 1)) for window in probes(frame)]
+    by_plane = np.concatenate([part.reshape(4 * len(part), -1, BLOCK**2) for part in parts], 1)
+    noise = estimate(by_plane)
+    if not frame.processed:
+        return noise
+    return with_grain(noise, estimate(by_plane.mean(0), CELL_WEIGHT), float(np.median(by_plane[..., 0])))
 
 
 def believed(profile: tuple[float, float] | None, measured: Noise, level: float) -> Noise:

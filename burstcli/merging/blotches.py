@@ -16,6 +16,7 @@ from burstcli.merging.tiling import GRID
 from burstcli.scene import Patch, Window
 
 HEAVY_NOISE = 0.1  # of the mean light, in a plain average; under this there is next to nothing to gain
+LOSSY_MOTTLE = 30  # a camera's JPEG has its colour noise in wide patches, which the networks keep
 PASSES = ((2, 0.05), (6, 0.02))  # the radius in blocks, and the share of the noise's variance that a blotch has
 REACH = 2 * sum(radius for radius, _ in PASSES) + 1
 SAMPLES = GRID**2  # of red, and of blue, in one frame's block
@@ -23,9 +24,11 @@ SPLIT = np.array([[0.25, 0.5, 0.25], [1, 0, 0], [0, 0, 1]], np.float32)  # to br
 REJOIN = np.linalg.inv(SPLIT)[:, 1:]  # a change of red and blue to one of all colours that keeps the brightness
 
 
-def blotching_noise(noises: np.ndarray, overview: np.ndarray) -> Noise | None:
+def blotching_noise(noises: np.ndarray, overview: np.ndarray, lossy: bool) -> Noise | None:
     """A typical frame's noise, of `noises` (T, 2), or None if it is too light for the picture to have blotches."""
     noise = Noise(*np.average(noises, 0, 1 / noises.sum(1)).tolist())
+    if lossy:
+        return Noise(noise.shot * LOSSY_MOTTLE, noise.read * LOSSY_MOTTLE)
     green = overview[::4, ::4, 1]
     level = float(np.minimum(green, np.percentile(green, 90)).mean())  # without the lamps
     return noise if noise.variance(level) / len(noises) > (HEAVY_NOISE * level) ** 2 else None

@@ -28,6 +28,7 @@ RESTLESS = 1.4  # the frames' mean wide surprise, from which any of them is doub
 FREE, DISTRUST = np.array([(0.9, 0.4), (4.5, 0.25)], np.float32)[..., None, None]
 USUAL_SHARE, USUAL_OF_NOISE = 0.35, (1.05, 0.3)  # a quantile of them, and what a still scene has there
 USUAL_SPREAD = 1.25  # over the calmest frame's; what differs more everywhere has moved more
+RENDERED_MOTTLE = 8  # a camera's noise reduction leaves wide, coloured patches, which are no ghosts
 FITTED_FRAMES = 8  # in a longer burst more frames repeat the same ghost, so each is doubted more
 
 
@@ -111,7 +112,8 @@ class Deghosting:
         found = [surprises(part, first_frame, noises, offsets).found.reshape(len(noises) - 1, 2, -1) for part in probes]
         usual = np.quantile(np.dstack(found), USUAL_SHARE, 2) / USUAL_OF_NOISE
         usual = np.minimum(usual, USUAL_SPREAD * usual.min(0))
-        return cls(first_frame, noises, offsets, np.maximum(usual, 1).astype(np.float32)[..., None, None])
+        usual = np.maximum(usual, 1) * (1, RENDERED_MOTTLE if first_frame.camera.rendered else 1)
+        return cls(first_frame, noises, offsets, usual.astype(np.float32)[..., None, None])
 
     def weigh(self, samples: Samples) -> None:
         """In place."""

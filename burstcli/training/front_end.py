@@ -8,7 +8,8 @@ from torch import Tensor
 from burstcli.burst import pack
 from burstcli.calibration import calibrate
 from burstcli.calibration.blur import USUAL_BLUR_PX
-from burstcli.calibration.noise import measured_noise, noise_by_frame
+from burstcli.calibration.noise import noise_by_frame
+from burstcli.calibration.temporal_noise import measured_noise
 from burstcli.frame import Frame
 from burstcli.models.traits import camera_traits
 from burstcli.options import Options

@@ -72,8 +72,9 @@ def test_black_and_blinding_light_stay_finite_and_black():
 
 def test_only_heavy_noise_is_treated():
     noises = np.tile(np.float32(NOISE), (FRAMES, 1))
-    assert blotching_noise(noises, shaded()) == pytest.approx(NOISE)
-    assert blotching_noise(noises, 50 * shaded()) is None
+    assert blotching_noise(noises, shaded(), lossy=False) == pytest.approx(NOISE)
+    assert blotching_noise(noises, 50 * shaded(), lossy=False) is None
+    assert blotching_noise(noises, 50 * shaded(), lossy=True) is not None
 
 
 @pytest.mark.parametrize("quality", ["fast", "standard"])

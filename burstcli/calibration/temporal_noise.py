@@ -1,0 +1,79 @@
+"""The noise of a burst, from how its registered frames differ."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from burstcli.burst import SAME_EXPOSURE, PackedFrame
+from burstcli.calibration.noise import BLOCK, COARSE, FINE, FREQUENCY, Noise, blocks, fit, probes, spectra, with_grain
+from burstcli.registration.flow import Flow
+from burstcli.registration.sampling import Samples, gather
+
+MOST_FRAMES = 6
+GRAIN_WEIGHT = 3.4  # a little under a cell's 4 pixels, which suits moving scenes better
+LEAST_COARSENESS, FEWEST_BLOCKS = 1.5, 100
+WHITE_MEDIAN = 0.91  # of white noise's coarse power over its fine power in a block: F(5, 15)
+
+
+def without_slopes(samples: Samples) -> np.ndarray:
+    """The nearest samples, less what their different places on a slope make them differ by."""
+    down, across = np.gradient(samples.nearest.mean(0), axis=(1, 2))
+    return samples.nearest + samples.phase[:, :1] * across + samples.phase[:, 1:] * down
+
+
+def coarseness(greens: np.ndarray, valid: np.ndarray, noise: Noise) -> float:
+    """The power of a mosaic's coarse noise over its fine noise's: above 1 if the camera has smoothed its RAW data.
+
+    It is read from how the difference of the two `greens` (2, T, blocks, BLOCK^2) changes between frames on flat
+    blocks, since what moves is alike in both.
+    """
+    mean, apart = greens.mean((0, 1)), greens[0] - greens[1]
+    texture = mean.var(1) / noise.variance(mean.mean(1))
+    flat = texture <= np.quantile(texture, 0.25)
+    power = spectra((apart[1:] - apart[0])[(valid[1:] > 0) & flat])
+    coarse, fine = power[:, COARSE].mean(1), power[:, FINE].mean(1)
+    ratios = coarse[fine > 0] / fine[fine > 0]
+    return float(np.median(ratios)) / WHITE_MEDIAN if len(ratios) >= FEWEST_BLOCKS else 1
+
+
+def grain_power(apart: np.ndarray) -> np.ndarray:
+    """Of differences (T, n, BLOCK^2) between cells' means. The coarsest frequencies are left out: motion fills them."""
+    power = spectra(apart.reshape(-1, BLOCK**2))[:, (FREQUENCY > 0) & ~COARSE & ~FINE]
+    return GRAIN_WEIGHT * power.mean(1).reshape(apart.shape[:2])
+
+
+def measured_noise(
+    frames: Sequence[PackedFrame], flow: Flow, spatial: Noise, clip_level: float, clipped: bool
+) -> Noise:
+    """From differences between registered frames of the reference's exposure, or `spatial` if there are none."""
+    alike = [i for i, frame in enumerate(frames) if 1 / SAME_EXPOSURE < frame.gain[1] < SAME_EXPOSURE][:MOST_FRAMES]
+    if len(alike) < 2:
+        return spatial
+    chosen, flow = [frames[i] for i in alike], flow.of(alike)
+    found = [gather(chosen, flow, window) for window in probes(frames[0])]
+    by_plane = np.concatenate([blocks(without_slopes(part)) for part in found], 2)
+    shown = np.concatenate([blocks(part.valid)[:, 0].min(2) for part in found], 1)
+    gains = np.array([frame.gain[1] for frame in chosen])[:, None]
+
+    def estimate(by_plane: np.ndarray, power: Callable[[np.ndarray], np.ndarray]) -> Noise:
+        values, valid = by_plane.reshape(len(alike), -1, BLOCK**2), np.tile(shown, by_plane.shape[1])
+        usable = (valid[1:].max(0) > 0) & (values.max((0, 2)) < 0.9 * clip_level)
+        if usable.sum() < 16:
+            return spatial
+        values, valid = values[:, usable], valid[:, usable]
+        mean = (values * valid[..., None]).sum(0) / valid.sum(0)[:, None]
+        spread = power(values[1:] - values[0]) / (1 + 1 / gains[1:])
+        middle = np.sort(np.where(valid[1:] > 0, spread, np.inf), 0)  # the median resists a wild frame
+        count, every = valid[1:].sum(0).astype(int), np.arange(usable.sum())
+        variance = (middle[(count - 1) // 2, every] + middle[count // 2, every]) / 2
+        return fit(mean.mean(1), mean.var(1) * valid.sum(0), variance, frames[0], clipped)
+
+    if frames[0].kind == "bayer" and not frames[0].processed:
+        tilt = coarseness(by_plane[:, 1:3].swapaxes(0, 1), shown, spatial)
+        if tilt > LEAST_COARSENESS:  # the networks take noise to be white, and would keep what is coarser as detail
+            return Noise(spatial.shot * tilt, spatial.read * tilt)
+    noise, typical = estimate(by_plane, lambda apart: apart.var(2, ddof=1)), float(np.median(by_plane[0, ..., 0]))
+    if frames[0].processed:
+        return with_grain(noise, estimate(by_plane.mean(1, keepdims=True), grain_power), typical)
+    # Motion and aliasing raise this figure and texture raises the spatial one, so white noise is under both.
+    return spatial if noise.variance(typical) > 1.25 * spatial.variance(typical) else noise
