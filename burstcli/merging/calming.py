@@ -23,10 +23,11 @@ def nearby(values: np.ndarray) -> np.ndarray:
 class Manner(NamedTuple):
     most_ratio: float  # of the read noise's variances, that is left alone
     power: float  # of the variances' ratio, that is left of the noise
-    moved_sigmas: tuple[float, float]  # between these, a difference turns from noise to a subject, which stays
+    moved_sigmas: float  # where a difference is as likely a subject, which stays, as noise
 
 
-RAW, PROCESSED = Manner(64**2, 0.5, (2, 3)), Manner(4**2, 1, (3.5, 6))  # noise in crushed blacks has long tails
+RAW, PROCESSED = Manner(64**2, 0.5, 2.5), Manner(4**2, 1, 4.7)  # noise in crushed blacks has long tails
+MOST_MOVED = 3  # so that one wild pixel does not speak for its neighbours
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,17 +50,6 @@ class Calming:
     def restated(self, noises: np.ndarray) -> np.ndarray:
         return np.array([self.after, *noises[1:]], np.float32)
 
-    def _excess(self, own: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What to take from `own` (P, h, w) if it differs from `mean` by noise; and that difference's power, capped."""
-        variance, apart = self.before.variance(mean), own - mean
-        power = np.minimum(apart**2 / variance, 2 * self.manner.moved_sigmas[1] ** 2).mean(0)
-        return apart * (1 - (self.after.variance(mean) / variance) ** self.manner.power), power
-
-    def _noisy(self, power: np.ndarray, shown: np.ndarray) -> np.ndarray:
-        """0..1. All planes together and over a few pixels, or a subject would keep some colours and lose others."""
-        sigmas = np.sqrt(np.minimum(nearby(power * shown) / (nearby(shown) + 1e-9), power))
-        return np.interp(sigmas, self.manner.moved_sigmas, (1, 0)).astype(np.float32) * shown
-
     def calm(self, samples: Samples) -> None:
         """In place."""
         weights = samples.valid[1:] * self.weights
@@ -67,12 +57,13 @@ class Calming:
         shares, shown = (
             part.repeat(samples.block, -2).repeat(samples.block, -1) for part in (weights / (total + 1e-20), total > 0)
         )
-        own = samples.nearest[0]
-        excess, power = self._excess(own, (shares * samples.smooth[1:]).sum(0))
-        served = self._noisy(power, shown[0].astype(np.float32))
-        # Where no other frame shows the same, its own neighbours must serve.
-        alone, power = self._excess(own, np.stack([nearby(plane) for plane in own]))
-        excess = excess * served + alone * ((1 - served) * self._noisy(power, np.ones_like(power)))
+        own, mean = samples.nearest[0], (shares * samples.smooth[1:]).sum(0)
+        if not shown.all():  # there its own neighbours must serve
+            mean = np.where(shown, mean, [nearby(plane) for plane in own])
+        variance, apart = self.before.variance(mean), own - mean
+        # All planes together and over a few pixels, or a subject would keep some colours and lose others.
+        moved = nearby(np.minimum(apart**2 / (variance * self.manner.moved_sigmas**2), MOST_MOVED).mean(0))
+        excess = apart * (1 - (self.after.variance(mean) / variance) ** self.manner.power) / (1 + moved**2)
         samples.nearest[0] -= excess
         if samples.smooth is not samples.nearest:
             samples.smooth[0] -= excess

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from burstcli.burst import PLANE_COLOURS, PackedFrame, block_mean
+from burstcli.burst import PLANE_COLOURS, SAME_EXPOSURE, PackedFrame, block_mean
 from burstcli.calibration.noise import Noise
 from burstcli.merging.tiling import GRID
 from burstcli.registration.sampling import Samples
@@ -112,7 +112,9 @@ class Deghosting:
         found = [surprises(part, first_frame, noises, offsets).found.reshape(len(noises) - 1, 2, -1) for part in probes]
         usual = np.quantile(np.dstack(found), USUAL_SHARE, 2) / USUAL_OF_NOISE
         usual = np.minimum(usual, USUAL_SPREAD * usual.min(0))
-        usual = np.maximum(usual, 1) * (1, RENDERED_MOTTLE if first_frame.camera.rendered else 1)
+        usual = np.maximum(usual, 1)
+        if first_frame.camera.rendered:  # a bracket's longer exposures weigh too much to be let off
+            usual[[noise.shot * SAME_EXPOSURE > noises[0].shot for noise in noises[1:]], 1] *= RENDERED_MOTTLE
         return cls(first_frame, noises, offsets, usual.astype(np.float32)[..., None, None])
 
     def weigh(self, samples: Samples) -> None:
