@@ -16,6 +16,7 @@ from burstcli.scene import Window
 MOST_BURNT = 0.7  # of a block that is kept for the shadows in it
 RAW_SHOULDER, PROCESSED_SHOULDER = 0.85, 0.5  # shares of the clipping point, from which a stand-in fades in
 NOISY_FROM = 0.6  # likewise for their noise, in the merged picture
+COPY_DOUBT = 2  # a stand-in repeats the noise of a frame that is merged as well
 PLAUSIBLE = 0.6  # of what the reference clipped at; a frame that is darker there shows something else
 
 
@@ -100,7 +101,7 @@ class StandIns(NamedTuple):
     @classmethod
     def of(cls, frames: Sequence[PackedFrame], noises: np.ndarray, clip_level: float) -> "StandIns | None":
         shorter = shorter_exposures(frames)
-        return cls(np.vstack([np.median(noises[shorter], 0), noises[1:]]), clip_level) if shorter else None
+        return cls(np.vstack([COPY_DOUBT * np.median(noises[shorter], 0), noises[1:]]), clip_level) if shorter else None
 
     def part(self, samples: Samples) -> Window | None:
         """The box, within `samples`, that holds them."""

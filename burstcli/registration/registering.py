@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from burstcli.burst import PackedFrame
+from burstcli.burst import PackedFrame, shorter_exposures
 from burstcli.options import Quality
 from burstcli.parallel import frame_workers, threaded_map
 from burstcli.progress import Progress, silent
@@ -61,10 +61,14 @@ def register(
 
     def register_one(index: int) -> np.ndarray:
         start = np.eye(3) if sky else rescale(motions[index], 1 / step)
-        levels = pyramid.build(greying.level(frames[index], step))
-        return follow(templates, levels, start, greying.ceiling(frames[index]), passes, searched)
+        finest, ceiling = greying.level(frames[index], step), greying.ceiling(frames[index])
+        if index in shorter:  # or coarse levels would take the reference's clipping for motion
+            return follow(capped, pyramid.build(np.minimum(finest, top)), start, 0.99 * top, passes, searched)
+        return follow(templates, pyramid.build(finest), start, ceiling, passes, searched)
 
     templates = templates_of(greying.level(frames[0], step))
+    shorter, top = shorter_exposures(frames), np.float32(greying.top(frames[0]))
+    capped = templates_of(np.minimum(templates[0].image, top)) if shorter else []
     thorough = quality != "fast" and not sky
     passes, searched = 1 if quality == "fast" else 3, searched_depth(templates, step) if thorough else None
     grid, done = np.zeros((len(frames), *templates[0].mean_slopes.shape), np.float32), 0
