@@ -67,7 +67,7 @@ def register(
         return follow(templates, pyramid.build(finest), start, ceiling, passes, searched)
 
     templates = templates_of(greying.level(frames[0], step))
-    shorter, top = shorter_exposures(frames), np.float32(greying.top(frames[0]))
+    shorter, top = shorter_exposures(frames), greying.top(frames[0])
     capped = templates_of(np.minimum(templates[0].image, top)) if shorter else []
     thorough = quality != "fast" and not sky
     passes, searched = 1 if quality == "fast" else 3, searched_depth(templates, step) if thorough else None
