@@ -55,11 +55,11 @@ def measured_noise(
     shown = np.concatenate([blocks(part.valid)[:, 0].min(2) for part in found], 1)
     gains = np.array([frame.gain[1] for frame in chosen])[:, None]
 
-    def estimate(by_plane: np.ndarray, power: Callable[[np.ndarray], np.ndarray]) -> Noise:
+    def estimate(by_plane: np.ndarray, power: Callable[[np.ndarray], np.ndarray], otherwise: Noise) -> Noise:
         values, valid = by_plane.reshape(len(alike), -1, BLOCK**2), np.tile(shown, by_plane.shape[1])
         usable = (valid[1:].max(0) > 0) & (values.max((0, 2)) < 0.9 * clip_level)
         if usable.sum() < 16:
-            return spatial
+            return otherwise
         values, valid = values[:, usable], valid[:, usable]
         mean = (values * valid[..., None]).sum(0) / valid.sum(0)[:, None]
         spread = power(values[1:] - values[0]) / (1 + 1 / gains[1:])
@@ -72,8 +72,9 @@ def measured_noise(
         tilt = coarseness(by_plane[:, 1:3].swapaxes(0, 1), shown, spatial)
         if tilt > LEAST_COARSENESS:  # the networks take noise to be white, and would keep what is coarser as detail
             return Noise(spatial.shot * tilt, spatial.read * tilt)
-    noise, typical = estimate(by_plane, lambda apart: apart.var(2, ddof=1)), float(np.median(by_plane[0, ..., 0]))
+    noise = estimate(by_plane, lambda apart: apart.var(2, ddof=1), spatial)
+    typical = float(np.median(by_plane[0, ..., 0]))
     if frames[0].processed:
-        return with_grain(noise, estimate(by_plane.mean(1, keepdims=True), grain_power), typical)
+        return with_grain(noise, estimate(by_plane.mean(1, keepdims=True), grain_power, noise), typical)
     # Motion and aliasing raise this figure and texture raises the spatial one, so white noise is under both.
     return spatial if noise.variance(typical) > 1.25 * spatial.variance(typical) else noise
