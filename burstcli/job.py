@@ -85,7 +85,7 @@ def prepare(
 
 def write_page(job: Job, page: Path, merge: Merge, after: Picture, look: Look) -> None:
     scene, burst = merge.scene, merge.report
-    before = develop([merge.reference_patch()], replace(scene, scale=1, finished=False), look).pixels
+    before = develop([merge.reference_patch()], scene.of_reference(), look).pixels
     facts = {"Reference": burst.reference, "Frames used": f"{burst.frames_used} of {len(burst.frames)}"}
     facts |= {"Camera": burst.camera} if burst.camera else {}
     facts |= {frame.name: f"dropped: {frame.dropped}" for frame in burst.frames if frame.dropped}

@@ -188,11 +188,18 @@ def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -
     )
 
 
-def make_scene(found: Analysis, scale: int, finished: bool, options: Options) -> Scene:
-    reference, gains = found.frames[0], [float(frame.gain[1]) for frame in found.frames]
-    least = min(1, *(gains[index] for index in least_exposed(found.frames, dict(enumerate(gains)))))
+def bracket_stops(frames: Sequence[PackedFrame]) -> tuple[float, float]:
+    """From the least exposed frames up to the median exposure, and up to the reference's; 0 for what is no bracket."""
+    gains = np.array([frame.gain[1] for frame in frames])
+    if np.ptp(np.log2(gains)) <= 0.5:
+        return 0.0, 0.0
+    least = gains[least_exposed(frames, dict(enumerate(gains.tolist())))].min()
     reference_ev = -math.log2(least) if least * SAME_EXPOSURE < 1 else 0.0
-    bracket_ev = max(0.0, float(np.median(np.log2(gains))) + reference_ev) if np.ptp(np.log2(gains)) > 0.5 else 0.0
+    return max(0.0, float(np.median(np.log2(gains))) + reference_ev), reference_ev
+
+
+def make_scene(found: Analysis, scale: int, finished: bool, options: Options) -> Scene:
+    reference, (bracket_ev, reference_ev) = found.frames[0], bracket_stops(found.frames)
     return Scene(
         camera=with_green_warps(reference.camera) if found.fringes else reference.camera,
         frame_size=reference.size,

@@ -1,6 +1,6 @@
 """What merging hands to developing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -71,3 +71,8 @@ class Scene:
     starry_sky: np.ndarray | None = None  # (3,) its colour, in a patch's units
     grey: bool = False  # the three channels are equal
     finished: bool = False  # the network rendered the picture: patches are display sRGB in 0..1
+
+    def of_reference(self) -> "Scene":
+        """For the reference frame alone, which lacks the highlights of any shorter exposures."""
+        white, bracket_ev = self.clip_level / 2**self.reference_ev, max(self.bracket_ev - self.reference_ev, 0)
+        return replace(self, scale=1, clip_level=white, bracket_ev=bracket_ev, reference_ev=0, finished=False)

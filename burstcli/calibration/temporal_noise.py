@@ -75,6 +75,11 @@ def measured_noise(
     noise = estimate(by_plane, lambda apart: apart.var(2, ddof=1), spatial)
     typical = float(np.median(by_plane[0, ..., 0]))
     if frames[0].processed:
-        return with_grain(noise, estimate(by_plane.mean(1, keepdims=True), grain_power, noise), typical)
+        enough = shown.shape[1] >= FEWEST_BLOCKS  # for some to be flat
+        return (
+            with_grain(noise, estimate(by_plane.mean(1, keepdims=True), grain_power, noise), typical)
+            if enough
+            else noise
+        )
     # Motion and aliasing raise this figure and texture raises the spatial one, so white noise is under both.
     return spatial if noise.variance(typical) > 1.25 * spatial.variance(typical) else noise

@@ -5,9 +5,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from bursts import analysed, linear, psnr, scene
+from bursts import analysed, linear, psnr, scene, write_burst
 
-from burstcli import Camera, Options, merge_arrays, merge_frames
+from burstcli import Camera, Options, job, merge, merge_arrays, merge_frames
 from burstcli.simulation.shoot import BLACK_DN, WHITE_DN, Shoot, shoot_burst
 
 SIZE = (160, 256)
@@ -82,6 +82,18 @@ def test_the_tones_do_not_depend_on_the_reference(task):
         for index in range(3)
     )
     assert max(np.quantile(np.abs(picture - darkest), 0.99) for picture in others) <= 4
+
+
+def test_the_comparison_page_shows_the_references_clipped_window_white(tmp_path, monkeypatch):
+    shown = []
+    monkeypatch.setattr(job, "write_comparison", lambda page, before, *_: shown.append(before))
+    frames = room((0, 3, 6), shift_px=0, roll_deg=0).as_frames()
+    frames[1].pixels[PASSER_BY], frames[0].pixels[PASSER_BY] = WHITE_DN, 6000
+    write_burst(tmp_path / "burst", frames, camera=Camera("Test", "Bench", (2, 1, 1.5)))
+    report = merge(
+        "denoise", tmp_path / "burst", tmp_path / "out.png", Options(quality="fast"), compare=tmp_path / "page.html"
+    )
+    assert report.burst.reference == "IMG_2.dng" and shown[0][PASSER_BY][4:-4, 4:-4].min() > 250
 
 
 def test_a_frame_whose_flash_failed_makes_no_bracket():
