@@ -19,6 +19,7 @@ from burstcli.simulation.noise import variance_of
 
 RGB_TO_YCC = ((0.299, 0.587, 0.114), (-0.1687, -0.3313, 0.5), (0.5, -0.4187, -0.0813))
 MILD_AMOUNT = 0.7  # of an unsharp mask
+CELL_WEIGHT = 3  # with it, the noise is about what `calibration.noise.with_grain` states for real JPEGs
 ROUNDING_VARIANCE = 1e-6  # about what 8 bits add in the shadows
 
 
@@ -81,8 +82,9 @@ def process(frames: Tensor, clean: Tensor, targets: dict[int, Tensor], noise: Te
 
     def measured(noise: Tensor, frames: Tensor, clean: Tensor, *look: Tensor) -> Tensor:
         clean, noise = developed(clean, *look), noise + noise.new_tensor([0, ROUNDING_VARIANCE])
-        ratio = (frames - clean).square_() / variance_of(clean, noise[..., 0], noise[..., 1])
-        return noise * wide(ratio.clamp_(max=400).mean((1, 2, 3, 4)).clamp(min=1e-3), 3)
+        z = ((frames - clean) * variance_of(clean, noise[..., 0], noise[..., 1]).rsqrt_()).clamp_(-20, 20)
+        fine, of_cells = z.square().mean((1, 2, 3, 4)), F.avg_pool2d(z.mean(2), 2).square().mean((1, 2, 3))
+        return noise * wide(torch.maximum(fine, CELL_WEIGHT * of_cells).clamp(min=1e-3), 3)
 
     change_some(chosen, developed, frames, *curve, *mask, *coding)
     change_some(chosen, measured, noise, frames, clean, *curve, *mask)

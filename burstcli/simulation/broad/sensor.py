@@ -61,7 +61,12 @@ def correlate(z: Tensor, dice: Dice) -> Tensor:
     grain = grain.lerp(2 * blur(grain), dice.uniform(0, 1, 1, 1, 1, 1)) * dice.uniform(0.4, 1, 1, 1, 1, 1)
     tint = z.lerp(2.7 * blur(z), dice.uniform(0.3, 1, 1, 1, 1, 1)) * dice.uniform(0, 0.8, 1, 1, 1, 1)
     blotches = dice.normal(3 * frames, height // 4, width // 4) * dice.uniform(0, 0.3, 1, 1, 1)
-    return unit_variance(grain + tint + F.interpolate(blotches, scale_factor=4, mode="bicubic").view_as(z))
+    blotches = F.interpolate(blotches, scale_factor=4, mode="bicubic").view_as(z)
+    # Most cameras smooth the colour, which leaves wide patches of it and no fine noise.
+    mottle = dice.normal(3 * frames, height // 8 + 1, width // 8 + 1) * dice.uniform(0.15, 0.6, 1, 1, 1)
+    mottle = F.interpolate(mottle, (height, width), mode="bicubic").view_as(z)
+    mottle -= 0.8 * mottle.mean(2, keepdim=True)
+    return unit_variance(grain + blotches + torch.where(dice.chance(0.55, 1, 1, 1, 1), mottle, tint))
 
 
 def add_tails(z: Tensor, variance: Tensor, shot: Tensor, read: Tensor, kurtosis: Tensor) -> Tensor:
