@@ -25,7 +25,7 @@ REJOIN = np.linalg.inv(SPLIT)[:, 1:]  # a change of red and blue to one of all c
 
 
 def blotching_noise(noises: np.ndarray, overview: np.ndarray, lossy: bool) -> Noise | None:
-    """A typical frame's noise, of `noises` (T, 2), or None if it is too light to leave blotches. Raised for `lossy` frames."""
+    """The noise by which blotches are judged, from the frames' `noises` (T, 2); None if it is too light for any."""
     noise = Noise(*np.average(noises, 0, 1 / noises.sum(1)).tolist())
     if lossy:
         return Noise(noise.shot * LOSSY_MOTTLE, noise.read * LOSSY_MOTTLE)
