@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from burstcli import Frame, Options, merge_frames
 from burstcli.simulation import example
 from burstcli.simulation.drawn import draw_scene
 from burstcli.simulation.shoot import BLACK_DN, WHITE_DN, Shoot, ShotBurst, shoot_burst
@@ -14,7 +15,17 @@ from burstcli.writing import write_mosaic_dng
 SIDE, BORDER = 1000, 32
 REPEATS = {1: (1, 1), 12: (3, 4), 48: (6, 8)}  # by megapixels
 LIGHT = 0.8
+INNER = np.s_[16:-16, 16:-16]  # the part of a small picture that is scored
 CAMERA = replace(example.CAMERA, model="Benchmark")  # without colours, no polisher runs
+
+
+def in_camera(linear: np.ndarray) -> np.ndarray:
+    """Linear sRGB in `CAMERA`'s colours."""
+    return cv2.transform(linear, np.linalg.inv(CAMERA.sensor_to_srgb))
+
+
+def merged(task: str, frames: list[Frame], quality: str, reference: int = 0) -> np.ndarray:
+    return merge_frames(task, frames, Options(quality=quality, reference=reference, linear=True, bits=32)).pixels
 
 
 def shoot(
@@ -24,7 +35,7 @@ def shoot(
     drawings = [draw_scene(4 * seed + index, side // 2) for index in range(4)]
     scene = (np.vstack([np.hstack(drawings[:2]), np.hstack(drawings[2:])]) / 255) ** 2.2
     if layout != "rgb":
-        scene = cv2.transform(scene, np.linalg.inv(CAMERA.sensor_to_srgb))
+        scene = in_camera(scene)
     wrapped = np.pad(scene, ((BORDER, BORDER), (BORDER, BORDER), (0, 0)), "wrap")
     how = Shoot(frames, shift_px=20, roll_deg=0, shot=4e-3, read=5e-5, light=LIGHT, layout=layout, seed=seed)
     smears = np.random.default_rng(seed).normal(0, smear_px, (frames - 1, 2))

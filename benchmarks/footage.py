@@ -9,22 +9,20 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
-from bursts import CAMERA, LIGHT, developed_psnr
+from bursts import CAMERA, INNER, LIGHT, developed_psnr, in_camera, merged
 
-from burstcli import Frame, Options, merge_frames
+from burstcli import Frame
 from burstcli.simulation import Shoot, find_photos, read_photo, shoot_burst
 
 NOISES = {"indoor": (4e-3, 5e-5), "night": (4e-2, 6e-3)}  # shot and read
-BORDER = 16
 
 
 def reshot(paths: list[Path], reference: int, shot: float, read: float) -> tuple[list[Frame], np.ndarray]:
     """The frames, and the reference's view without noise."""
     frames = []
     for index, path in enumerate(paths):
-        scene = cv2.transform((read_photo(path) / 255) ** 2.2, np.linalg.inv(CAMERA.sensor_to_srgb))
+        scene = in_camera((read_photo(path) / 255) ** 2.2)
         pair = shoot_burst(scene, Shoot(2, shot=shot, read=read, light=LIGHT, seed=index))  # only the second is shifted
         frames.append(replace(pair.as_frames(CAMERA)[index != reference], name=path.name))
         if index == reference:
@@ -33,9 +31,7 @@ def reshot(paths: list[Path], reference: int, shot: float, read: float) -> tuple
 
 
 def score(frames: list[Frame], truth: np.ndarray, quality: str, reference: int) -> float:
-    options = Options(quality=quality, reference=reference, linear=True, bits=32)
-    inner = np.s_[BORDER:-BORDER, BORDER:-BORDER]
-    return developed_psnr(merge_frames("denoise", frames, options).pixels[inner], truth[inner])
+    return developed_psnr(merged("denoise", frames, quality, reference)[INNER], truth[INNER])
 
 
 def main() -> None:
@@ -54,8 +50,8 @@ def main() -> None:
         for name, noise in NOISES.items():
             frames, truth = reshot(paths, middle, *noise)
             alone = score([frames[middle]], truth, "standard", 0)
-            merged = (score(frames, truth, quality, middle) for quality in arguments.quality)
-            print(f"{clip.name:16}{name:8}{alone:10.2f}", *(f"{value:9.2f}" for value in merged), flush=True)
+            scores = (score(frames, truth, quality, middle) for quality in arguments.quality)
+            print(f"{clip.name:16}{name:8}{alone:10.2f}", *(f"{value:9.2f}" for value in scores), flush=True)
 
 
 if __name__ == "__main__":

@@ -13,13 +13,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from bursts import CAMERA, LIGHT, developed_psnr
+from bursts import CAMERA, INNER, LIGHT, developed_psnr, in_camera, merged
 
-from burstcli import Frame, Options, merge_frames, read_frames
+from burstcli import Frame, read_frames
 from burstcli.simulation import Shoot, find_photos, read_photo, shoot_burst
 
-SEEDS, SIDE, BORDER = range(3), 384, 16
-INNER = np.s_[BORDER:-BORDER, BORDER:-BORDER]
+SEEDS, SIDE = range(3), 384
 DAYLIGHT = Shoot(shot=2e-4, read=1e-6, light=LIGHT, oversampling=2)
 JPEG = replace(DAYLIGHT, shot=1e-3, read=1e-5)
 COLOUR_BURSTS = {
@@ -38,14 +37,6 @@ def collage(photos: Sequence[Path], seed: int) -> np.ndarray:
     chosen = np.random.default_rng(seed).choice(len(photos), 4)
     squares = [cv2.resize(read_photo(photos[index])[:SIDE, :SIDE], (SIDE, SIDE)) for index in chosen]
     return (np.vstack([np.hstack(squares[:2]), np.hstack(squares[2:])]) / np.float32(255)) ** 2.2
-
-
-def merged(task: str, frames: list[Frame], quality: str) -> np.ndarray:
-    return merge_frames(task, frames, Options(quality=quality, reference=0, linear=True, bits=32)).pixels
-
-
-def in_camera(linear: np.ndarray) -> np.ndarray:
-    return cv2.transform(linear, np.linalg.inv(CAMERA.sensor_to_srgb))
 
 
 def as_jpeg(linear: np.ndarray, name: str) -> Frame:

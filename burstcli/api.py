@@ -67,8 +67,7 @@ def merge_arrays(
     _, _, width, height = planned.scene.window.times(planned.scene.scale)
     picture = np.empty((height, width, 3), np.float32)
     for left, top, pixels in planned.patches(progress):
-        picture[Window(left, top, *pixels.shape[1::-1]).slices] = pixels
-    picture *= 2**planned.scene.linear_ev
+        np.multiply(pixels, 2**planned.scene.linear_ev, out=picture[Window(left, top, *pixels.shape[1::-1]).slices])
     return picture
 
 

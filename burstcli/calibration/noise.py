@@ -33,6 +33,10 @@ class Noise(NamedTuple):
     def variance(self, value: np.ndarray | float) -> np.ndarray:
         return self.shot * np.maximum(value, 0) + self.read
 
+    def times(self, factor: float) -> "Noise":
+        """With that much more variance."""
+        return Noise(self.shot * factor, self.read * factor)
+
 
 def probes(frame: PackedFrame) -> list[Window]:
     """Windows spread over the frame, so that the cost does not grow with its size."""
@@ -109,8 +113,7 @@ def with_grain(noise: Noise, of_cells: Noise, level: float) -> Noise:
 
     Its grain is wider than a pixel, and the networks would take it for detail, or for motion.
     """
-    ratio = float(np.clip(of_cells.variance(level) / noise.variance(level), 1, MOST_GRAIN))
-    return Noise(noise.shot * ratio, noise.read * ratio)
+    return noise.times(float(np.clip(of_cells.variance(level) / noise.variance(level), 1, MOST_GRAIN)))
 
 
 def spatial_noise(frame: PackedFrame, clip_level: float, clipped: bool) -> Noise:

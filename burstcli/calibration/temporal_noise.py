@@ -71,7 +71,7 @@ def measured_noise(
     if frames[0].kind == "bayer" and not frames[0].processed:
         tilt = coarseness(by_plane[:, 1:3].swapaxes(0, 1), shown, spatial)
         if tilt > LEAST_COARSENESS:  # the networks take noise to be white, and would keep what is coarser as detail
-            return Noise(spatial.shot * tilt, spatial.read * tilt)
+            return spatial.times(tilt)
     noise = estimate(by_plane, lambda apart: apart.var(2, ddof=1), spatial)
     typical = float(np.median(by_plane[0, ..., 0]))
     if frames[0].processed:

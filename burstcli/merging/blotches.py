@@ -28,7 +28,7 @@ def blotching_noise(noises: np.ndarray, overview: np.ndarray, lossy: bool) -> No
     """The noise by which blotches are judged, from the frames' `noises` (T, 2); None if it is too light for any."""
     noise = Noise(*np.average(noises, 0, 1 / noises.sum(1)).tolist())
     if lossy:
-        return Noise(noise.shot * LOSSY_MOTTLE, noise.read * LOSSY_MOTTLE)
+        return noise.times(LOSSY_MOTTLE)
     green = overview[::4, ::4, 1]
     level = float(np.minimum(green, np.percentile(green, 90)).mean())  # without the lamps
     return noise if noise.variance(level) / len(noises) > (HEAVY_NOISE * level) ** 2 else None

@@ -72,9 +72,10 @@ def fill_reference(
     if not (shorter := shorter_exposures(frames)):
         return
     reference, own = frames[0], samples.nearest[0]
-    lost, lowest = near_clipping(own, reference, clip_level), PLAUSIBLE * own
+    lost = near_clipping(own, reference, clip_level)
     if not lost.any():
         return
+    lowest = PLAUSIBLE * own
     # Where none does it turns white. A sensor's colours clip at one level, which is magenta once balanced.
     balance = np.array(reference.camera.white_balance, np.float32)[PLANE_COLOURS[reference.kind].reshape(-1, 1, 1)]
     filled = np.where(own >= CLIP_MARGIN * clip_level, (own * balance).max(0) / balance, own)
