@@ -12,7 +12,7 @@ from burstcli.calibration import Calibration, calibrate
 from burstcli.calibration.blur import measure_blur
 from burstcli.calibration.fringes import Fringes, measure_fringes, remove_fringes
 from burstcli.calibration.horizon import find_sky
-from burstcli.calibration.noise import Noise, believed, noise_by_frame
+from burstcli.calibration.noise import Noise, believed, fog_level, noise_by_frame
 from burstcli.calibration.reference import least_exposed
 from burstcli.calibration.shake import measure_shake
 from burstcli.calibration.survey import preview, unclipped_colours
@@ -211,6 +211,7 @@ def make_scene(found: Analysis, scale: int, finished: bool, options: Options) ->
         reference_ev=reference_ev,
         linear_ev=-reference_ev if options.reference is None else 0.0,
         starry_sky=found.flow.sky.colour(found.overview) if found.flow.sky else None,
+        fog_level=fog_level(found.calibration.noise) if reference.camera.rendered and not bracket_ev else 0.0,
         grey=reference.kind == "grey",
         finished=finished,
     )

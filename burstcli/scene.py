@@ -69,6 +69,7 @@ class Scene:
     reference_ev: float = 0.0  # and up to the reference's
     linear_ev: float = 0.0  # by which linear output differs from the patches
     starry_sky: np.ndarray | None = None  # (3,) its colour, in a patch's units
+    fog_level: float = 0.0  # up to which a finished picture's blacks may be nothing but noise
     grey: bool = False  # the three channels are equal
     finished: bool = False  # the network rendered the picture: patches are display sRGB in 0..1
 

@@ -133,6 +133,11 @@ def spatial_noise(frame: PackedFrame, clip_level: float, clipped: bool) -> Noise
     return with_grain(noise, estimate(by_plane.mean(0), CELL_WEIGHT), float(np.median(by_plane[..., 0])))
 
 
+def fog_level(spatial: Noise) -> float:
+    """The most that a finished picture's blacks can be raised by noise that its camera cut off at 0."""
+    return MOST_GRAIN * spatial.shot + spatial.read**0.5
+
+
 def believed(profile: tuple[float, float] | None, measured: Noise, level: float) -> Noise:
     """The file's own profile, unless the pixels at `level` plainly contradict it."""
     if profile is None:

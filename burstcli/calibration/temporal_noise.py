@@ -1,16 +1,17 @@
 """The noise of a burst, from how its registered frames differ."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from burstcli.burst import SAME_EXPOSURE, PackedFrame
-from burstcli.calibration.noise import BLOCK, COARSE, FINE, FREQUENCY, Noise, blocks, fit, probes, spectra, with_grain
+from burstcli.calibration.grain import with_usual_grain
+from burstcli.calibration.noise import BLOCK, COARSE, FINE, Noise, blocks, fit, probes, spectra
 from burstcli.registration.flow import Flow
 from burstcli.registration.sampling import Samples, gather
 
 MOST_FRAMES = 6
-GRAIN_WEIGHT = 3.4  # a little under a cell's 4 pixels, which suits moving scenes better
+CRUSHED, BLOWN = 3e-4, 0.8  # levels beyond which a finished picture shows no noise
 LEAST_COARSENESS, FEWEST_BLOCKS = 1.5, 100
 WHITE_MEDIAN = 0.91  # of white noise's coarse power over its fine power in a block: F(5, 15)
 
@@ -36,10 +37,16 @@ def coarseness(greens: np.ndarray, valid: np.ndarray, noise: Noise) -> float:
     return float(np.median(ratios)) / WHITE_MEDIAN if len(ratios) >= FEWEST_BLOCKS else 1
 
 
-def grain_power(apart: np.ndarray) -> np.ndarray:
-    """Of differences (T, n, BLOCK^2) between cells' means. The coarsest frequencies are left out: motion fills them."""
-    power = spectra(apart.reshape(-1, BLOCK**2))[:, (FREQUENCY > 0) & ~COARSE & ~FINE]
-    return GRAIN_WEIGHT * power.mean(1).reshape(apart.shape[:2])
+def block_statistics(by_plane: np.ndarray, shown: np.ndarray, gains: np.ndarray, clip_level: float) -> list[np.ndarray]:
+    """`fit`'s level, texture and variance, of the blocks that are unclipped and shown by two frames or more."""
+    values, valid = by_plane.reshape(len(shown), -1, BLOCK**2), np.tile(shown, by_plane.shape[1])
+    usable = (valid[1:].max(0) > 0) & (values.max((0, 2)) < 0.9 * clip_level)
+    values, valid = values[:, usable], valid[:, usable]
+    mean = (values * valid[..., None]).sum(0) / valid.sum(0)[:, None]
+    spread = (values[1:] - values[0]).var(2, ddof=1) / (1 + 1 / gains[1:, None])
+    middle = np.sort(np.where(valid[1:] > 0, spread, np.inf), 0)  # the median resists a wild frame
+    count, every = valid[1:].sum(0).astype(int), np.arange(usable.sum())
+    return [mean.mean(1), mean.var(1) * valid.sum(0), (middle[(count - 1) // 2, every] + middle[count // 2, every]) / 2]
 
 
 def measured_noise(
@@ -53,33 +60,21 @@ def measured_noise(
     found = [gather(chosen, flow, window) for window in probes(frames[0])]
     by_plane = np.concatenate([blocks(without_slopes(part)) for part in found], 2)
     shown = np.concatenate([blocks(part.valid)[:, 0].min(2) for part in found], 1)
-    gains = np.array([frame.gain[1] for frame in chosen])[:, None]
+    reference = frames[0]
 
-    def estimate(by_plane: np.ndarray, power: Callable[[np.ndarray], np.ndarray], otherwise: Noise) -> Noise:
-        values, valid = by_plane.reshape(len(alike), -1, BLOCK**2), np.tile(shown, by_plane.shape[1])
-        usable = (valid[1:].max(0) > 0) & (values.max((0, 2)) < 0.9 * clip_level)
-        if usable.sum() < 16:
-            return otherwise
-        values, valid = values[:, usable], valid[:, usable]
-        mean = (values * valid[..., None]).sum(0) / valid.sum(0)[:, None]
-        spread = power(values[1:] - values[0]) / (1 + 1 / gains[1:])
-        middle = np.sort(np.where(valid[1:] > 0, spread, np.inf), 0)  # the median resists a wild frame
-        count, every = valid[1:].sum(0).astype(int), np.arange(usable.sum())
-        variance = (middle[(count - 1) // 2, every] + middle[count // 2, every]) / 2
-        return fit(mean.mean(1), mean.var(1) * valid.sum(0), variance, frames[0], clipped)
-
-    if frames[0].kind == "bayer" and not frames[0].processed:
+    if reference.kind == "bayer" and not reference.processed:
         tilt = coarseness(by_plane[:, 1:3].swapaxes(0, 1), shown, spatial)
         if tilt > LEAST_COARSENESS:  # the networks take noise to be white, and would keep what is coarser as detail
             return spatial.times(tilt)
-    noise = estimate(by_plane, lambda apart: apart.var(2, ddof=1), spatial)
+    level, texture, variance = block_statistics(by_plane, shown, np.array([f.gain[1] for f in chosen]), clip_level)
+    if len(level) < 16:
+        return spatial
+    noise = fit(level, texture, variance, reference, clipped)
+    if reference.processed:
+        light = by_plane[0].mean((0, 2))
+        common = by_plane[:, :, (shown.min(0) > 0) & (light > CRUSHED) & (light < BLOWN * clip_level)]
+        enough = common.shape[2] >= FEWEST_BLOCKS  # for some to be flat
+        return with_usual_grain(noise, common, reference.camera.rendered) if enough else noise
     typical = float(np.median(by_plane[0, ..., 0]))
-    if frames[0].processed:
-        enough = shown.shape[1] >= FEWEST_BLOCKS  # for some to be flat
-        return (
-            with_grain(noise, estimate(by_plane.mean(1, keepdims=True), grain_power, noise), typical)
-            if enough
-            else noise
-        )
     # Motion and aliasing raise this figure and texture raises the spatial one, so white noise is under both.
     return spatial if noise.variance(typical) > 1.25 * spatial.variance(typical) else noise

@@ -13,12 +13,13 @@ _SIDE_PX = 64  # coarse enough to average the noise away
 _MAX_STOPS = 11.0
 _MAX_LOSSY_STOPS = 6.0  # a JPEG's darkest few levels hold little but blocks and a colour cast
 _SKY_SHARE = 0.25  # of middle grey; a brighter sky would drown its stars
+_FOG_SHARE = 0.5  # the networks take some of it out, and a black that is cut hard turns to speckle
 _MAX_BLACK_ERROR = 5e-4  # half a count of a 10-bit sensor
 
 
 class Lift(NamedTuple):
     stops: float
-    black: float  # to subtract from every camera channel first
+    black: np.ndarray  # (3,) to subtract from the camera's channels first
 
 
 def plan_lift(scene: Scene, preview: np.ndarray, gains: np.ndarray, grey: float) -> Lift:
@@ -34,7 +35,10 @@ def plan_lift(scene: Scene, preview: np.ndarray, gains: np.ndarray, grey: float)
     halves = (preview[0 : 2 * rows : 2], preview[1 : 2 * rows : 2]) if rows else (preview, preview)
     first, second = (shrink(half, _SIDE_PX).reshape(-1, 3) for half in halves)
     weights = gains * LUMA
-    black = _black_error(first, second, gains)
+    # The darkest cells are chosen in one half and measured in the other, or the choice would favour negative noise.
+    chosen = first @ weights
+    darkest = second[chosen <= np.percentile(chosen, 3)].mean(axis=0)
+    black = _black_error(darkest, float(np.percentile(chosen, 90)), gains)
     light = ((first + second) / 2 - black) @ weights
     bright, brightest = np.percentile(light, (90, 99.5))
     noise = np.median(np.abs((first - second) @ weights)) + 1e-9
@@ -47,21 +51,17 @@ def plan_lift(scene: Scene, preview: np.ndarray, gains: np.ndarray, grey: float)
     if scene.starry_sky is not None:
         most = np.clip(np.log2(_SKY_SHARE * grey / max((scene.starry_sky - black) @ weights, 1e-9)), 0, most)
     stops = min(wanted, most) * float(ramp(wanted, 0, 2) * ramp(brightest / noise, 4, 8))
-    return Lift(float(stops), black * float(ramp(wanted, 1, 3)))
+    offset = _FOG_SHARE * darkest.clip(0, scene.fog_level) if scene.fog_level else np.full(3, black, np.float32)
+    return Lift(float(stops), offset * float(ramp(wanted, 1, 3)))
 
 
-def _black_error(first: np.ndarray, second: np.ndarray, gains: np.ndarray) -> float:
-    """An offset common to the channels, which white balance would turn into a magenta or green cast.
-
-    The darkest cells are chosen in one half and measured in the other, or the choice would favour negative noise.
-    """
-    light = first @ (gains * LUMA)
-    darkest = second[light <= np.percentile(light, 3)].mean(axis=0)
+def _black_error(darkest: np.ndarray, bright: float, gains: np.ndarray) -> float:
+    """An offset common to the channels, which white balance would turn into a magenta or green cast."""
     lowest = float(darkest.min())
     if lowest <= 0:
         return max(lowest, -_MAX_BLACK_ERROR)
     # A positive offset shows only by its colour, and only where the scene itself is far darker than elsewhere.
     (offset, _), *_ = np.linalg.lstsq(np.stack([np.ones(3), 1 / gains], axis=1), darkest, rcond=0.02)
     purity = float(ramp(lowest / darkest.max(), 0.75, 0.9))  # 1 if the darkest cells hold the offset and no light
-    plausible = min(lowest, (0.04 + 0.2 * purity) * float(np.percentile(light, 90)), _MAX_BLACK_ERROR)
+    plausible = min(lowest, (0.04 + 0.2 * purity) * bright, _MAX_BLACK_ERROR)
     return max(0.0, min(float(offset), plausible))

@@ -34,6 +34,7 @@ class LocalTone:
 
     opening: how far the shadows are opened; 1 suits a single exposure.
     rendered: a pixel is as bright as its highest channel, since the tone curve would clip that one by itself.
+    least_coloured: the level under which the frames hold no true colour.
     """
 
     def __init__(
@@ -46,10 +47,12 @@ class LocalTone:
         bracket_ev: float,
         opening: float,
         rendered: bool,
+        least_coloured: float,
     ) -> None:
         self._by_peak, knee = rendered, _RENDERED_KNEE if rendered else _RAW_KNEE
         self._floor = grey * 2**_DARKEST
-        self._colourless = grey * 2**_COLOURLESS_BELOW * float(ramp(np.array(lift_ev), 0, 4)) + 1e-12
+        colourless = max(grey * 2**_COLOURLESS_BELOW, least_coloured)
+        self._colourless = colourless * float(ramp(np.array(lift_ev), 0, 4)) + 1e-12
         top = max(np.log2(white / grey), knee + 1)
         levels = np.arange(_DARKEST, top + 3, 1 / _LEVELS_PER_STOP)
         small = shrink(preview, _SIDE_PX)

@@ -15,6 +15,7 @@ from burstcli.developing.white_balance import choose_gains
 from burstcli.scene import Patch, Scene
 
 _LEAST_BRACKET_EV = 0.5  # below this, the tone curve's shoulder is enough
+_LEAST_LOSSY_COLOUR = 5e-4  # a JPEG's first level or two hold only a cast
 _MOST_BURNT = 0.15  # of the picture
 _MOST_OPENING = 1.5  # of a bracket's shadows, which are cleaner than a single exposure's
 _LARGEST_VALUE = 1e4  # times the sensor's white; only a broken network gets there
@@ -39,7 +40,7 @@ class Recipe:
             bracket_ev = shown_bracket_ev(scene, preview @ (self.gains * LUMA), grey / 2**camera.baseline_ev)
         normal_ev = camera.baseline_ev + bracket_ev - scene.reference_ev
         lifts = look.lift and look.space != "linear"
-        lift = plan_lift(scene, preview, self.gains, grey / 2**normal_ev) if lifts else Lift(0.0, 0.0)
+        lift = plan_lift(scene, preview, self.gains, grey / 2**normal_ev) if lifts else Lift(0.0, np.zeros(3, np.float32))
         self._black = lift.black
         self.exposure_ev = look.ev + (scene.linear_ev if look.space == "linear" else normal_ev + lift.stops)
 
@@ -63,6 +64,7 @@ class Recipe:
                     bracket_ev=bracket_ev,
                     opening=max(min(lift.stops / 3, 1), min(bracket_ev, _MOST_OPENING)) if lifts else 0.0,
                     rendered=camera.rendered,
+                    least_coloured=_LEAST_LOSSY_COLOUR * 2**lift.stops if camera.lossy else 0.0,
                 )
                 white = self._local.white
             # Less exposure moves the sensor's white down the curve, and not the curve's end with it.
@@ -83,8 +85,8 @@ class Recipe:
         """Black level, highlights and lens shading, in camera colours."""
         grid, clip_level = self._scene.camera.shading, self._scene.clip_level
         shading = None if grid is None else sample(grid, place)
-        if self._black:
-            pixels = pixels - self._black
+        if self._black.any():
+            pixels = cv2.subtract(pixels, tuple(self._black.tolist()))
         if self._repairs and pixels.max() > NEARLY_CLIPPED * clip_level:
             gains = self.gains if shading is None else cv2.transform(shading, np.diag(self.gains))
             pixels = repair_highlights(pixels, gains, clip_level)
