@@ -7,11 +7,11 @@ The networks would take the rest for detail, or for motion. So the usual block c
 
 import numpy as np
 
-from burstcli.calibration.noise import BLOCK, COARSE, Noise, spectra
+from burstcli.calibration.noise import BLOCK, COARSE, FREQUENCY, Noise, spectra
 
 GRAIN_WEIGHT = 2.2  # under a cell's 4 pixels, since the networks expect some grain, and much of it is colour alone
 MOST_SURPLUS = 2.5  # over the usual noise, that any one block counts for
-TEXTURE_WEIGHT, DRIFT_WEIGHT = 2, 0.67  # as signs that a block differs by moving
+TEXTURE_WEIGHT, DRIFT_WEIGHT = 4, 0.67  # as signs that a block differs by moving
 FEW_BLOCKS = 0.05  # a share of them that earns half the belief
 CROSSTALK = 0.25  # the weakest channel of a strong colour has the noise of this share of the strongest
 SHADOW_SHARE, SHADOW_LEVEL = 0.1, 0.1  # without such shadows, a tone curve's shoulder passes for read noise
@@ -21,10 +21,11 @@ USUAL_KNEE = 5e-4  # read noise over shot noise, in cameras' finished pictures
 def block_powers(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each (colours, blocks): the coarse power of the frames' differences, and what motion may have added to it."""
     apart = (cells[1:] - cells[0]) / 2**0.5
-    grain = spectra(apart.reshape(-1, BLOCK**2))[:, COARSE].mean(1).reshape(apart.shape[:3])
-    texture = cells.mean(0).var(-1) - np.median(apart.var(-1), 0) / len(cells)
+    grain, power = spectra(apart), spectra(cells.mean(0))
+    beyond_slopes = FREQUENCY > 1  # a slope that has moved shows as drift
+    texture = power[..., beyond_slopes].mean(-1) - np.median(grain[..., beyond_slopes].mean(-1), 0) / len(cells)
     drift = np.mean(apart.mean((1, 3)) ** 2, 0) * BLOCK**2
-    return np.median(grain, 0), TEXTURE_WEIGHT * texture.clip(0) + DRIFT_WEIGHT * drift
+    return np.median(grain[..., COARSE].mean(-1), 0), TEXTURE_WEIGHT * texture.clip(0) + DRIFT_WEIGHT * drift
 
 
 def usual(grain: np.ndarray, doubt: np.ndarray) -> tuple[float, float]:

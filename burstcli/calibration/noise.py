@@ -59,7 +59,7 @@ def blocks(planes: np.ndarray) -> np.ndarray:
 
 def spectra(values: np.ndarray) -> np.ndarray:
     """Each block's power at every `FREQUENCY`."""
-    return (values[:, None] @ DCT.T)[:, 0] ** 2  # one large product would leave BLAS's threads spinning for 0.1 s
+    return (values[..., None, :] @ DCT.T)[..., 0, :] ** 2  # one large product would leave BLAS's threads spinning
 
 
 def before_clipping(mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -40,7 +40,9 @@ class Recipe:
             bracket_ev = shown_bracket_ev(scene, preview @ (self.gains * LUMA), grey / 2**camera.baseline_ev)
         normal_ev = camera.baseline_ev + bracket_ev - scene.reference_ev
         lifts = look.lift and look.space != "linear"
-        lift = plan_lift(scene, preview, self.gains, grey / 2**normal_ev) if lifts else Lift(0.0, np.zeros(3, np.float32))
+        lift = (
+            plan_lift(scene, preview, self.gains, grey / 2**normal_ev) if lifts else Lift(0.0, np.zeros(3, np.float32))
+        )
         self._black = lift.black
         self.exposure_ev = look.ev + (scene.linear_ev if look.space == "linear" else normal_ev + lift.stops)
 

@@ -75,3 +75,10 @@ def test_a_jpegs_darkest_levels_are_not_lifted_to_full_brightness():
     scene = landscape() / 1000
     lossless, lossy = (np.median(render(scene, Camera(rendered=True, lossy=lossy), LIFT)) for lossy in (False, True))
     assert lossy < 60 and lossless > 105
+
+
+def test_a_jpegs_first_level_is_not_lifted_into_a_colour_cast():
+    sky = np.zeros((96, 128, 3), np.float32)
+    sky[:, 40:, 0], sky[5::20, 5::20] = 3e-4, 1
+    lossless, lossy = (render(sky, Camera(rendered=True, lossy=lossy), LIFT)[15, 95] for lossy in (False, True))
+    assert np.ptp(lossy) < 8 and np.ptp(lossless) > 40

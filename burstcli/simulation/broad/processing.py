@@ -19,7 +19,8 @@ from burstcli.simulation.noise import variance_of
 
 RGB_TO_YCC = ((0.299, 0.587, 0.114), (-0.1687, -0.3313, 0.5), (0.5, -0.4187, -0.0813))
 MILD_AMOUNT = 0.7  # of an unsharp mask
-CELL_WEIGHT = 3  # with it, the noise is about what `calibration.noise.with_grain` states for real JPEGs
+COARSE_WEIGHT = 9  # with it, the noise is about what `calibration.grain` states for real JPEGs
+MISJUDGED = 0.35  # in natural logarithms: their noise follows no model closely
 ROUNDING_VARIANCE = 1e-6  # about what 8 bits add in the shadows
 
 
@@ -83,8 +84,10 @@ def process(frames: Tensor, clean: Tensor, targets: dict[int, Tensor], noise: Te
     def measured(noise: Tensor, frames: Tensor, clean: Tensor, *look: Tensor) -> Tensor:
         clean, noise = developed(clean, *look), noise + noise.new_tensor([0, ROUNDING_VARIANCE])
         z = ((frames - clean) * variance_of(clean, noise[..., 0], noise[..., 1]).rsqrt_()).clamp_(-20, 20)
-        fine, of_cells = z.square().mean((1, 2, 3, 4)), F.avg_pool2d(z.mean(2), 2).square().mean((1, 2, 3))
-        return noise * wide(torch.maximum(fine, CELL_WEIGHT * of_cells).clamp(min=1e-3), 3)
+        fine, coarse = z.square().mean((1, 2, 3, 4)), F.avg_pool2d(z.flatten(1, 2), 4)
+        coarse = (coarse - F.avg_pool2d(coarse, 3, 1, 1, count_include_pad=False)).square().mean((1, 2, 3))
+        coarse *= COARSE_WEIGHT * (MISJUDGED * dice.like(z).normal()).exp()
+        return noise * wide(torch.maximum(fine, coarse).clamp(min=1e-3), 3)
 
     change_some(chosen, developed, frames, *curve, *mask, *coding)
     change_some(chosen, measured, noise, frames, clean, *curve, *mask)

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from burstcli.models.layers import blur
+from burstcli.simulation.broad.grain import correlate, unit_variance
 from burstcli.simulation.broad.plan import Plan
 from burstcli.simulation.dice import Dice, change_some, wide
 from burstcli.simulation.noise import benchmark_noise, variance_of
@@ -34,6 +33,8 @@ def draw_sensor(plan: Plan, least_shot: float) -> Sensor:
             shot = torch.where(dice.chance(0.6), dice.log_uniform(max(least_shot, 5e-4), 0.3), shot)
     else:
         shot = torch.where(plan.processed, dice.log_uniform(least_shot / 2, 0.02), dice.log_uniform(least_shot, 0.2))
+        if plan.everyday:  # likewise
+            shot = torch.where(plan.processed & dice.chance(0.4), dice.log_uniform(max(least_shot, 4e-4), 0.02), shot)
         shot = torch.where(plan.plain, dice.log_uniform(1e-3, 0.15), shot)
     read = (shot * dice.log_uniform(0.8, 8 if plan.bayer else 6)).square() + dice.log_uniform(3e-5, 5e-4).square()
     if plan.bayer:
@@ -47,26 +48,6 @@ def draw_sensor(plan: Plan, least_shot: float) -> Sensor:
     gain = torch.where(brighter, dice.log_uniform(1, 16, plan.frames), 1.0)
     gain[:, 0] = 1
     return Sensor(shot[:, None] / gain, read[:, None] / gain.square(), gain, white, clipped)
-
-
-def unit_variance(z: Tensor) -> Tensor:
-    return z * z.square().mean((1, 2, 3, 4), keepdim=True).rsqrt()
-
-
-def correlate(z: Tensor, dice: Dice) -> Tensor:
-    """White RGB noise -> what demosaicing and noise reduction leave: grain, soft colour noise and blotches."""
-    dice = dice.like(z)
-    frames, _, height, width = z.shape[1:]
-    grain = dice.normal(frames, 1, height, width)
-    grain = grain.lerp(2 * blur(grain), dice.uniform(0, 1, 1, 1, 1, 1)) * dice.uniform(0.4, 1, 1, 1, 1, 1)
-    tint = z.lerp(2.7 * blur(z), dice.uniform(0.3, 1, 1, 1, 1, 1)) * dice.uniform(0, 0.8, 1, 1, 1, 1)
-    blotches = dice.normal(3 * frames, height // 4, width // 4) * dice.uniform(0, 0.3, 1, 1, 1)
-    blotches = F.interpolate(blotches, scale_factor=4, mode="bicubic").view_as(z)
-    # Most cameras smooth the colour, which leaves wide patches of it and no fine noise.
-    mottle = dice.normal(3 * frames, height // 8 + 1, width // 8 + 1) * dice.uniform(0.15, 0.6, 1, 1, 1)
-    mottle = F.interpolate(mottle, (height, width), mode="bicubic").view_as(z)
-    mottle -= 0.8 * mottle.mean(2, keepdim=True)
-    return unit_variance(grain + blotches + torch.where(dice.chance(0.55, 1, 1, 1, 1), mottle, tint))
 
 
 def add_tails(z: Tensor, variance: Tensor, shot: Tensor, read: Tensor, kurtosis: Tensor) -> Tensor:
@@ -99,7 +80,7 @@ def expose(clean: Tensor, sensor: Sensor, steady: Tensor, plan: Plan) -> tuple[T
 
     variance = variance_of(frames, sensor.shot, sensor.read)
     z = dice.normal(*frames.shape[1:])
-    change_some(plan.processed, partial(correlate, dice=dice), z)
+    change_some(plan.processed, partial(correlate, dice=dice), z, clean)
     change_some(plan.grey, lambda rows: unit_variance(rows[:, :, :1]).expand_as(rows), z)
     change_some(~plan.plain, add_tails, z, variance, sensor.shot, sensor.read, dice.uniform(0, 0.03))
     frames.addcmul_(z, variance.sqrt_())
