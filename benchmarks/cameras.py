@@ -3,8 +3,8 @@
     python benchmarks/cameras.py burst-1 burst-2
 
 Every other frame is merged. The rest are aligned to the first as flat pictures, and averaged. Their own noise adds the
-same error to every result, so the gaps between scores are too small. The scene must be still, and flat or shot from one place.
-Up to 16 frames count, and of each the middle 768 x 768 pixels.
+same error to every result, so the gaps between scores are too small. The scene must be still, and flat or shot from
+one place. Up to 16 frames count, and of each the middle 768 x 768 pixels.
 """
 
 import argparse

@@ -200,6 +200,7 @@ def bracket_stops(frames: Sequence[PackedFrame]) -> tuple[float, float]:
 
 def make_scene(found: Analysis, scale: int, finished: bool, options: Options) -> Scene:
     reference, (bracket_ev, reference_ev) = found.frames[0], bracket_stops(found.frames)
+    foggy = reference.camera.rendered and bracket_ev < reference_ev + 0.5  # longer exposures would clear the shadows
     return Scene(
         camera=with_green_warps(reference.camera) if found.fringes else reference.camera,
         frame_size=reference.size,
@@ -211,7 +212,7 @@ def make_scene(found: Analysis, scale: int, finished: bool, options: Options) ->
         reference_ev=reference_ev,
         linear_ev=-reference_ev if options.reference is None else 0.0,
         starry_sky=found.flow.sky.colour(found.overview) if found.flow.sky else None,
-        fog_level=fog_level(found.calibration.noise) if reference.camera.rendered and not bracket_ev else 0.0,
+        fog_level=fog_level(found.calibration.noise) if foggy else 0.0,
         grey=reference.kind == "grey",
         finished=finished,
     )

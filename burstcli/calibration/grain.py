@@ -29,7 +29,7 @@ def block_powers(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def usual(grain: np.ndarray, doubt: np.ndarray) -> tuple[float, float]:
-    """A mean of the blocks' `grain`, in which those count little whose `doubt` is over that mean; and the share that counts."""
+    """A mean of the blocks' `grain`, and the share of them that it rests on: those whose `doubt` is under it."""
     found = float(np.median(grain))
     for _ in range(6):
         weights = 1 / (1 + (doubt / (found + 1e-3)) ** 2)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from burstcli.simulation.broad.grain import correlate, unit_variance
 from burstcli.simulation.broad.plan import Plan
-from burstcli.simulation.dice import Dice, change_some, wide
+from burstcli.simulation.dice import change_some, wide
 from burstcli.simulation.noise import benchmark_noise, variance_of
 
 NEVER_CLIPS = 1e3  # a dark scene, amplified, is far below the sensor's white
