@@ -88,7 +88,7 @@ class Recipe:
         grid, clip_level = self._scene.camera.shading, self._scene.clip_level
         shading = None if grid is None else sample(grid, place)
         if self._black.any():
-            pixels = cv2.subtract(pixels, tuple(self._black.tolist()))
+            pixels = pixels - np.tile(self._black, (pixels.shape[1], 1))  # a whole row, so that NumPy's loops are long
         if self._repairs and pixels.max() > NEARLY_CLIPPED * clip_level:
             gains = self.gains if shading is None else cv2.transform(shading, np.diag(self.gains))
             pixels = repair_highlights(pixels, gains, clip_level)
