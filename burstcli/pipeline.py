@@ -43,6 +43,7 @@ from burstcli.report import BurstReport, describe_burst
 from burstcli.scene import Patch, Scene, Window
 
 CROP_CONTEXT = 64  # packed pixels kept round a crop, beyond the frames' motion
+DRIFT_EV = 0.5  # exposures that differ by no more make no bracket
 BRIGHTENED_MEAN = 0.1  # the paper's low-light network sees a burst amplified to a long exposure
 
 
@@ -191,7 +192,7 @@ def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -
 def bracket_stops(frames: Sequence[PackedFrame]) -> tuple[float, float]:
     """From the least exposed frames up to the median exposure, and up to the reference's; 0 for what is no bracket."""
     gains = np.array([frame.gain[1] for frame in frames])
-    if np.ptp(np.log2(gains)) <= 0.5:
+    if np.ptp(np.log2(gains)) <= DRIFT_EV:
         return 0.0, 0.0
     least = gains[least_exposed(frames, dict(enumerate(gains.tolist())))].min()
     reference_ev = -math.log2(least) if least * SAME_EXPOSURE < 1 else 0.0
@@ -200,7 +201,7 @@ def bracket_stops(frames: Sequence[PackedFrame]) -> tuple[float, float]:
 
 def make_scene(found: Analysis, scale: int, finished: bool, options: Options) -> Scene:
     reference, (bracket_ev, reference_ev) = found.frames[0], bracket_stops(found.frames)
-    foggy = reference.camera.rendered and bracket_ev < reference_ev + 0.5  # longer exposures would clear the shadows
+    foggy = reference.camera.rendered and bracket_ev < reference_ev + DRIFT_EV  # longer exposures clear the shadows
     return Scene(
         camera=with_green_warps(reference.camera) if found.fringes else reference.camera,
         frame_size=reference.size,

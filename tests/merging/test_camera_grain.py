@@ -48,13 +48,17 @@ def test_a_wide_grain_counts_for_more_than_white_noise_of_its_strength(count):
 
 
 @pytest.mark.parametrize(
-    ("module", "constant", "quality"),
-    [(grain, "GRAIN_WEIGHT", "fast"), (blotches, "LOSSY_MOTTLE", "fast"), (ghosts, "RENDERED_MOTTLE", "standard")],
+    ("module", "constant", "off", "quality"),
+    [
+        (grain, "GRAIN_WEIGHT", 0, "fast"),
+        (blotches, "LOSSY_MOTTLE", 1, "fast"),
+        (ghosts, "RENDERED_MOTTLE", 1, "standard"),
+    ],
 )
-def test_each_allowance_for_such_noise_gives_a_cleaner_picture(monkeypatch, module, constant, quality):
+def test_each_allowance_for_such_noise_gives_a_cleaner_picture(monkeypatch, module, constant, off, quality):
     frames, truth = jpegs()
     allowed = psnr(linear(frames, quality=quality), truth)
-    monkeypatch.setattr(module, constant, 0 if module is grain else 1)
+    monkeypatch.setattr(module, constant, off)
     assert allowed > psnr(linear(frames, quality=quality), truth) + 0.2
 
 

@@ -33,7 +33,7 @@ def draw_sensor(plan: Plan, least_shot: float) -> Sensor:
             shot = torch.where(dice.chance(0.6), dice.log_uniform(max(least_shot, 5e-4), 0.3), shot)
     else:
         shot = torch.where(plan.processed, dice.log_uniform(least_shot / 2, 0.02), dice.log_uniform(least_shot, 0.2))
-        if plan.everyday:  # likewise
+        if plan.everyday:  # many bursts of JPEGs are shot against noise
             shot = torch.where(plan.processed & dice.chance(0.4), dice.log_uniform(max(least_shot, 4e-4), 0.02), shot)
         shot = torch.where(plan.plain, dice.log_uniform(1e-3, 0.15), shot)
     read = (shot * dice.log_uniform(0.8, 8 if plan.bayer else 6)).square() + dice.log_uniform(3e-5, 5e-4).square()
