@@ -16,6 +16,7 @@ import numpy as np
 from bursts import CAMERA, INNER, LIGHT, developed_psnr, in_camera, merged
 
 from burstcli import Frame, read_frames
+from burstcli.developing.tone import encode_srgb
 from burstcli.simulation import Shoot, find_photos, read_photo, shoot_burst
 
 SEEDS, SIDE = range(3), 384
@@ -40,8 +41,7 @@ def collage(photos: Sequence[Path], seed: int) -> np.ndarray:
 
 
 def as_jpeg(linear: np.ndarray, name: str) -> Frame:
-    light = linear.clip(0, 1)
-    coded = np.where(light < 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+    coded = encode_srgb(linear.clip(0, 1))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"{name}.jpg")
         cv2.imwrite(str(path), np.rint(255 * coded[..., ::-1]).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 92])

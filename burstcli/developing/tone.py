@@ -25,7 +25,7 @@ class ToneCurve:
         self._rendered = rendered
         light = np.linspace(0, 1, _LAST_ENTRY + 1) ** 2 * self._white
         curve = _shoulder if rendered else _film_curve
-        self._table = _encode_srgb(curve(light, self._white)).astype(np.float32)
+        self._table = encode_srgb(curve(light, self._white)).astype(np.float32)
 
     def __call__(self, planes: Sequence[np.ndarray]) -> np.ndarray:
         """Three (h, w) float32 planes, which are overwritten, to (h, w, 3) in 0..1."""
@@ -69,5 +69,5 @@ def _shoulder(light: np.ndarray, white: float) -> np.ndarray:
     return np.minimum(light, _KNEE) + over / (1 + over * (1 / (1 - _KNEE) - 1 / (white - _KNEE)))
 
 
-def _encode_srgb(linear: np.ndarray) -> np.ndarray:
+def encode_srgb(linear: np.ndarray) -> np.ndarray:
     return np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
