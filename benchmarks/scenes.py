@@ -7,19 +7,17 @@ Each figure is a mean over three bursts, whose scenes are collages of the folder
 
 import argparse
 import tempfile
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
-from bursts import CAMERA, INNER, LIGHT, developed_psnr, in_camera, merged
+from bursts import INNER, LIGHT, SEEDS, collage, developed_psnr, in_camera, merged, shoot_changing
 
 from burstcli import Frame, read_frames
 from burstcli.developing.tone import encode_srgb
-from burstcli.simulation import Shoot, find_photos, read_photo, shoot_burst
+from burstcli.simulation import Shoot, find_photos, shoot_burst
 
-SEEDS, SIDE = range(3), 384
 DAYLIGHT = Shoot(shot=2e-4, read=1e-6, light=LIGHT, oversampling=2)
 JPEG = replace(DAYLIGHT, shot=1e-3, read=1e-5)
 COLOUR_BURSTS = {
@@ -31,13 +29,6 @@ COLOUR_BURSTS = {
 }
 ROOMS = [((0,) * 8, 7), ((0, 3, 6), 6), ((3, 0, 6), 6), ((0, 3, 6, 9), 9), ((3, 0, 6, 9), 9)]  # stops, and contrast
 WINDOW, STRIDE_PX = np.s_[60:460, 60:400], 28  # in the scene's pixels, which are half the sensor's
-
-
-def collage(photos: Sequence[Path], seed: int) -> np.ndarray:
-    """Linear sRGB, twice `SIDE` a side."""
-    chosen = np.random.default_rng(seed).choice(len(photos), 4)
-    squares = [cv2.resize(read_photo(photos[index])[:SIDE, :SIDE], (SIDE, SIDE)) for index in chosen]
-    return (np.vstack([np.hstack(squares[:2]), np.hstack(squares[2:])]) / np.float32(255)) ** 2.2
 
 
 def as_jpeg(linear: np.ndarray, name: str) -> Frame:
@@ -62,9 +53,8 @@ def room_scores(scene: np.ndarray, how: Shoot, contrast: int, quality: str) -> l
     y, x = np.indices(light.shape)
     shapes = [np.hypot((x - 560 - STRIDE_PX * index) / 80, (y - 500) / 180) < 1 for index in range(how.frames)]
     scenes = [np.where(shape[..., None], np.rot90(scene, 1 + index), scene) for index, shape in enumerate(shapes)]
-    bursts = [shoot_burst(in_camera(each * light[..., None]), how) for each in scenes]
-    frames = [burst.as_frames(CAMERA)[index] for index, burst in enumerate(bursts)]
-    picture, truth = merged("denoise", frames, quality) / bursts[0].gains[0], bursts[0].truth
+    frames, first = shoot_changing([in_camera(each * light[..., None]) for each in scenes], how)
+    picture, truth = merged("denoise", frames, quality) / first.gains[0], first.truth
 
     window = (light[::2, ::2] == 1).astype(np.uint8)
     rim, near = (cv2.dilate(window, np.ones((side, side), np.uint8)) for side in (5, 25))
