@@ -198,6 +198,11 @@ def unpack_cells(cells: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(pairs.swapaxes(-1, -2)).view(cells.dtype).reshape(*lead, 2 * height, 2 * width)
 
 
+def grey_image(planes: np.ndarray) -> np.ndarray:
+    """(P, h, w) to (2h, 2w): the mean of the colours, or a mosaic as it is."""
+    return unpack_cells(cv2.merge(list(planes.reshape(-1, 4, *planes.shape[1:]).mean(0))))
+
+
 def block_mean(image: np.ndarray, side: int, width: int | None = None) -> np.ndarray:
     """Means of blocks, square unless `width` is given, leaving out an incomplete last row and column."""
     width = width or side

@@ -14,9 +14,10 @@ from burstcli.calibration.fringes import Fringes, measure_fringes, remove_fringe
 from burstcli.calibration.horizon import find_sky
 from burstcli.calibration.noise import Noise, believed, fog_level, noise_by_frame
 from burstcli.calibration.reference import least_exposed
+from burstcli.calibration.scatter import measure_scatter
 from burstcli.calibration.shake import measure_shake
 from burstcli.calibration.survey import preview, unclipped_colours
-from burstcli.calibration.temporal_noise import measured_noise
+from burstcli.calibration.temporal_noise import alike_frames, gather_probes, measured_noise
 from burstcli.developing import sensor_window
 from burstcli.errors import BipnetError
 from burstcli.merging.blotches import blotching_noise
@@ -39,6 +40,7 @@ from burstcli.reading.opcodes import with_green_warps
 from burstcli.registration.coarse import rescale
 from burstcli.registration.flow import Flow
 from burstcli.registration.registering import register
+from burstcli.registration.sampling import Samples
 from burstcli.report import BurstReport, describe_burst
 from burstcli.scene import Patch, Scene, Window
 
@@ -56,6 +58,7 @@ class Analysis:
     motions: list[np.ndarray]  # their rough ones
     flow: Flow
     noise: Noise
+    scatter: float
     blur_px: float
     fringes: Fringes | None
     region: Window  # of the packed frame, that `frames` hold
@@ -110,6 +113,13 @@ def region_for(window: Window, calibration: Calibration) -> tuple[Window, Window
     return region, padded.seen_from(region.times(2))
 
 
+def whole_frame_probes(calibration: Calibration) -> list[Samples]:
+    """Only flat areas bound a finished picture's noise. In a crop without them, leaves in wind would pass for it."""
+    alike = alike_frames(calibration.frames)
+    frames, motions = [calibration.frames[i] for i in alike], [calibration.motions[i] for i in alike]
+    return gather_probes(frames, register(frames, motions, calibration.clip_level, "fast"))
+
+
 def analyse(frames: Sequence[PackedFrame], options: Options, most_frames: int | None, progress: Progress) -> Analysis:
     calibration = calibrate(frames, options, most_frames)
     reference, clip_level = calibration.frames[0], calibration.clip_level
@@ -123,13 +133,18 @@ def analyse(frames: Sequence[PackedFrame], options: Options, most_frames: int | 
     flow = register(used, motions, clip_level, options.quality, progress, sky and sky.seen_from(region))
 
     overview, noise = preview(calibration.frames, calibration.motions, clip_level), calibration.noise
+    cropped = reference.processed and region != reference.whole
+    probes = whole_frame_probes(calibration) if cropped else gather_probes(used, flow)
     if options.noise is None:
-        measured = measured_noise(used, flow, noise, clip_level, calibration.clipped)
+        measured = measured_noise(used, probes, noise, clip_level, calibration.clipped)
         noise = believed(reference.noise, measured, float(overview.mean()))
+    scatter = measure_scatter(probes, noise) if reference.processed and reference.kind != "bayer" else 0.0
     blur_px = options.blur_px or measure_blur(reference, noise, clip_level)
     fringes = None if options.keep_fringes else measure_fringes(reference, clip_level)
     report = describe_burst(frames, calibration, noise, blur_px, fringes.widest_px if fringes else 0.0)
-    return Analysis(calibration, used, motions, flow, noise, blur_px, fringes, region, window, wanted, overview, report)
+    return Analysis(
+        calibration, used, motions, flow, noise, scatter, blur_px, fringes, region, window, wanted, overview, report
+    )
 
 
 def make_steadying(found: Analysis, noises: np.ndarray, blur_px: float) -> Steadying | None:
@@ -170,6 +185,7 @@ def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -
         traits=camera_traits(blur_px, found.calibration.clipped, reference.processed, grey, to_srgb),
         scale=scale,
         texture=texture_share(options.strength, description.architecture),
+        scatter=found.scatter,
         knees=make_knees(found, calming.after if calming else found.noise) if ours else None,
         stand_ins=StandIns.of(found.frames, stated, clip_level) if ours else None,
         sharpened=ours and reference.camera.rendered and reference.kind != "bayer",

@@ -49,15 +49,24 @@ def block_statistics(by_plane: np.ndarray, shown: np.ndarray, gains: np.ndarray,
     return [mean.mean(1), mean.var(1) * valid.sum(0), (middle[(count - 1) // 2, every] + middle[count // 2, every]) / 2]
 
 
-def measured_noise(
-    frames: Sequence[PackedFrame], flow: Flow, spatial: Noise, clip_level: float, clipped: bool
-) -> Noise:
-    """From differences between registered frames of the reference's exposure, or `spatial` if there are none."""
-    alike = [i for i, frame in enumerate(frames) if 1 / SAME_EXPOSURE < frame.gain[1] < SAME_EXPOSURE][:MOST_FRAMES]
-    if len(alike) < 2:
-        return spatial
+def alike_frames(frames: Sequence[PackedFrame]) -> list[int]:
+    """The reference, and the first few others of its exposure."""
+    return [i for i, frame in enumerate(frames) if 1 / SAME_EXPOSURE < frame.gain[1] < SAME_EXPOSURE][:MOST_FRAMES]
+
+
+def gather_probes(frames: Sequence[PackedFrame], flow: Flow) -> list[Samples]:
+    """Of the `alike_frames`; none if the reference is alone."""
+    alike = alike_frames(frames)
     chosen, flow = [frames[i] for i in alike], flow.of(alike)
-    found = [gather(chosen, flow, window) for window in probes(frames[0])]
+    return [gather(chosen, flow, window) for window in probes(frames[0])] if len(alike) > 1 else []
+
+
+def measured_noise(
+    frames: Sequence[PackedFrame], found: Sequence[Samples], spatial: Noise, clip_level: float, clipped: bool
+) -> Noise:
+    """From what `gather_probes` has `found`, or `spatial` if that is nothing."""
+    if not found:
+        return spatial
     by_plane = np.concatenate([blocks(without_slopes(part)) for part in found], 2)
     shown = np.concatenate([blocks(part.valid)[:, 0].min(2) for part in found], 1)
     reference = frames[0]
@@ -66,7 +75,8 @@ def measured_noise(
         tilt = coarseness(by_plane[:, 1:3].swapaxes(0, 1), shown, spatial)
         if tilt > LEAST_COARSENESS:  # the networks take noise to be white, and would keep what is coarser as detail
             return spatial.times(tilt)
-    level, texture, variance = block_statistics(by_plane, shown, np.array([f.gain[1] for f in chosen]), clip_level)
+    gains = np.array([frames[index].gain[1] for index in alike_frames(frames)])
+    level, texture, variance = block_statistics(by_plane, shown, gains, clip_level)
     if len(level) < 16:
         return spatial
     noise = fit(level, texture, variance, reference, clipped)

@@ -34,8 +34,10 @@ class Engine(Protocol):
     def expect(self, frames: int, height: int, width: int, scale: int) -> None:
         """A hint of the tiles to come, which may prove wrong."""
 
-    def __call__(self, samples: Samples, noise: np.ndarray, traits: np.ndarray, scale: int) -> Tile:
-        """`noise` and `traits` are as in `models.registered`. Raises `MemoryError` if the tile is too large."""
+    def __call__(
+        self, samples: Samples, noise: np.ndarray, traits: np.ndarray, scatter: np.ndarray, scale: int
+    ) -> Tile:
+        """The arrays are as in `models.registered`. Raises `MemoryError` if the tile is too large."""
 
 
 @lru_cache(maxsize=4)

@@ -11,6 +11,7 @@ from burstcli.merging.onnx_engine import AXES, GRAPH_SCALES, INPUTS, graph_path
 from burstcli.models.description import FAST_BLOCK
 from burstcli.models.fast import FastBIPNet
 from burstcli.models.fast.fusion import Blocks
+from burstcli.models.traits import SENSOR_TRAITS
 from burstcli.weights import load_weights
 
 
@@ -19,8 +20,9 @@ class AtScale(nn.Module):
         super().__init__()
         self.network, self.scale = network, scale
 
-    def forward(self, cells: Tensor, phase: Tensor, valid: Tensor, noise: Tensor, traits: Tensor) -> tuple[Tensor, ...]:
-        restored = self.network.restore_blocks(Blocks.of(cells, phase, valid), noise, traits, (self.scale,))
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        *burst, noise, traits = inputs
+        restored = self.network.restore_blocks(Blocks.of(*burst), noise, traits, (self.scale,))
         return restored.pictures[0], restored.mean, restored.frames_used
 
 
@@ -28,10 +30,11 @@ def export(weights: Path) -> None:
     model = load_weights(weights)
     assert isinstance(model.network, FastBIPNet)
     cells = torch.ones(1, 3, 5 * FAST_BLOCK, 7 * FAST_BLOCK, model.network.config.planes)
-    example = (cells, torch.ones(1, 3, 2, 5, 7), torch.ones(1, 3, 1, 5, 7), torch.ones(1, 3, 2), torch.zeros(1, 4))
+    shapes = (3, 2, 5, 7), (3, 1, 5, 7), (1, 5, 7), (3, 2), (SENSOR_TRAITS,)
+    example = (cells, *(torch.ones(1, *shape) for shape in shapes))
     frames, height, width, rows, columns = AXES
     varying = {name: {1: frames, 3: rows, 4: columns} for name in ("phase", "valid")}
-    varying |= {"cells": {1: frames, 2: height, 3: width}, "noise": {1: frames}}
+    varying |= {"cells": {1: frames, 2: height, 3: width}, "scatter": {2: rows, 3: columns}, "noise": {1: frames}}
     for scale in GRAPH_SCALES:
         graph = io.BytesIO()
         # The tracing exporter stores no source paths in the graph, and its operators fuse better.

@@ -16,7 +16,7 @@ from burstcli.models.traits import SENSOR_TRAITS
 from burstcli.parallel import core_count
 from burstcli.registration.sampling import Samples
 
-INPUTS = ("cells", "phase", "valid", "noise", "traits")
+INPUTS = ("cells", "phase", "valid", "scatter", "noise", "traits")
 AXES = ("frames", "height", "width", "rows", "columns")  # the last two count blocks
 GRAPH_SCALES = (1, 2)  # x4 is x2 enlarged, which ONNX Runtime does 100 times slower than OpenCV
 OWN_GRAPH_FROM = 350_000  # packed pixels of one shape
@@ -79,9 +79,11 @@ class OnnxEngine:
         if not self._uses:
             threading.Thread(target=load).start()
 
-    def __call__(self, samples: Samples, noise: np.ndarray, traits: np.ndarray, scale: int) -> Tile:
+    def __call__(
+        self, samples: Samples, noise: np.ndarray, traits: np.ndarray, scatter: np.ndarray, scale: int
+    ) -> Tile:
         cells = np.moveaxis(samples.nearest, 1, -1)
-        values = (cells, samples.phase, samples.valid, noise, traits[:SENSOR_TRAITS])
+        values = (cells, samples.phase, samples.valid, scatter, noise, traits[:SENSOR_TRAITS])
         feed = {name: value[None] for name, value in zip(INPUTS, values, strict=True)}
         outputs = self._session(min(scale, GRAPH_SCALES[-1]), cells.shape[:3]).run(None, feed)
         tile = Tile(*(output[0] for output in outputs))

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from burstcli.burst import Kind, unpack_cells
+from burstcli.calibration.scatter import scatter_map
 from burstcli.merging import lights
 from burstcli.merging.clipping import StandIns
 from burstcli.merging.engine import Engine, Tile
@@ -43,6 +44,7 @@ class Restoring:
     traits: np.ndarray  # (13,)
     scale: int
     texture: float = 0.0
+    scatter: float = 0.0
     knees: lights.Knees | None = None
     stand_ins: StandIns | None = None
     sharpened: bool = False  # by the camera
@@ -76,7 +78,8 @@ class Restoring:
 
     def _run(self, samples: Samples, view: View, noise: np.ndarray) -> Tile:
         seen = view.apply(samples)
-        tile = self.engine(seen, noise, self.traits, self.scale)
+        scatter = scatter_map(seen, self.scatter) if self.scatter else np.zeros_like(seen.valid[0])
+        tile = self.engine(seen, noise, self.traits, scatter, self.scale)
         if self.texture:
             add_texture(tile, seen, self.kind, noise[0], self.texture)
         return tile._replace(picture=view.undo(tile.picture, self.scale))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from burstcli.burst import block_mean, unpack_cells
+from burstcli.burst import block_mean, grey_image
 from burstcli.calibration.noise import Noise
 from burstcli.merging.lights import square
 from burstcli.merging.steadying import detail_power
@@ -31,7 +31,7 @@ CLEAR = 0.5  # the noise's share, under which slopes tell what a frame usually l
 
 def slope_power(planes: np.ndarray) -> np.ndarray:
     """(h / GRID, w / GRID, directions). On the mosaic, since whole cells alias, and differently in each frame."""
-    mosaic = unpack_cells(cv2.merge(list(planes.reshape(-1, 4, *planes.shape[1:]).mean(0))))
+    mosaic = grey_image(planes)
     gx, gy = cv2.sepFilter2D(mosaic, -1, SLOPE, SOFTENING), cv2.sepFilter2D(mosaic, -1, SOFTENING, SLOPE)
     return np.dstack([block_mean(a * b, 2 * GRID) for a, b in ((gx, gx), (gx, gy), (gy, gy))]) @ DIRECTIONS.T
 

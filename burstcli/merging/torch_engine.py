@@ -38,11 +38,14 @@ class TorchEngine:
     def expect(self, frames: int, height: int, width: int, scale: int) -> None:
         """PyTorch takes any shape as it comes."""
 
-    def __call__(self, samples: Samples, noise: np.ndarray, traits: np.ndarray, scale: int) -> Tile:
+    def __call__(
+        self, samples: Samples, noise: np.ndarray, traits: np.ndarray, scatter: np.ndarray, scale: int
+    ) -> Tile:
         torch.set_num_threads(1)  # for this thread: a tile per core scales better than cores per tile
         try:
             with torch.inference_mode(), torch.autocast(self._device.type, torch.bfloat16, enabled=self._bf16):
-                *parts, noises, camera = (torch.from_numpy(x)[None].to(self._device) for x in (*samples, noise, traits))
+                arrays = (*samples, scatter, noise, traits)
+                *parts, noises, camera = (torch.from_numpy(x)[None].to(self._device) for x in arrays)
                 if isinstance(self._network, Restorer):
                     restored = self._network.restore(Registered(*parts), noises, camera, (scale,))
                 else:

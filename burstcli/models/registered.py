@@ -12,12 +12,13 @@ from torch import Tensor, nn
 
 
 class Registered(NamedTuple):
-    """A burst seen from the reference frame's pixel grid. `phase` and `valid` may be by block: see `Description`."""
+    """A burst seen from the reference frame's pixel grid. The last three may be by block: see `Description`."""
 
     samples: Tensor  # (B, T, P, H, W) the nearest sample, not interpolated: it keeps the aliasing
     smooth: Tensor  # (B, T, P, H, W) bilinear interpolation at the same place
     phase: Tensor  # (B, T, 2, H, W) x, y in -0.5..0.5; a sample lies at its pixel minus its phase
     valid: Tensor  # (B, T, 1, H, W) how much a sample counts: 0 outside the frame or clipped, under 1 if doubted
+    scatter: Tensor | None = None  # (B, 1, H, W) variance by which frames may differ beyond their noise, and agree
 
 
 class Restored(NamedTuple):

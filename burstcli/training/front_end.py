@@ -9,7 +9,7 @@ from burstcli.burst import pack
 from burstcli.calibration import calibrate
 from burstcli.calibration.blur import USUAL_BLUR_PX
 from burstcli.calibration.noise import noise_by_frame
-from burstcli.calibration.temporal_noise import measured_noise
+from burstcli.calibration.temporal_noise import gather_probes, measured_noise
 from burstcli.frame import Frame
 from burstcli.models.traits import camera_traits
 from burstcli.options import Options
@@ -25,7 +25,8 @@ def registered_inputs(frames: Tensor, block: int = 1) -> list[Tensor]:
     mosaics = F.pixel_shuffle(frames, 2)[:, 0].numpy()
     found = calibrate([pack(Frame(f"frame {i}", m, "RGGB", black, 1.0)) for i, m in enumerate(mosaics)], AS_RECORDED)
     flow = register(found.frames, found.motions, found.clip_level, "standard")
-    noise = measured_noise(found.frames, flow, found.noise, found.clip_level, found.clipped)
+    probes = gather_probes(found.frames, flow)
+    noise = measured_noise(found.frames, probes, found.noise, found.clip_level, found.clipped)
     samples = gather(found.frames, flow, found.frames[0].whole, smooth=True, block=block)
     parts = (*samples, noise_by_frame(noise, found.frames), camera_traits(USUAL_BLUR_PX, found.clipped))
     return [torch.from_numpy(part).contiguous() for part in parts]

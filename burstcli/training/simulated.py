@@ -84,7 +84,7 @@ def broad_lesson(batch: BroadBatch, scale: int, recipe: str) -> Lesson:
         judged=list(shares).index(scale),
         interpolated=lambda: interpolate_frame(batch.burst.samples[:, 0], scale, 2 * batch.burst.phase[:, 0, :, 0, 0]),
         show=lambda picture: Shown(*(render(x, batch.camera_to_srgb) for x in (picture, batch.targets[scale]))),
-        tensors=(*batch.burst, batch.noise, batch.traits, *batch.targets.values(), batch.camera_to_srgb),
+        tensors=(*batch.burst[:4], batch.noise, batch.traits, *batch.targets.values(), batch.camera_to_srgb),
     )
 
 

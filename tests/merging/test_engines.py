@@ -30,6 +30,7 @@ def random_tile(planes, block=1, frames=5):
         samples,
         np.full((frames, 2), 7e-4, np.float32),
         camera_traits(0.45, True, True, to_srgb=np.diag([2, 1, 1.5])),
+        rng.uniform(0, 7e-4, (1, *blocks)).astype(np.float32),
     )
 
 
@@ -65,22 +66,20 @@ def test_the_fast_network_stays_in_float32(monkeypatch):
 
 def test_inference_computes_what_training_does(monkeypatch):
     monkeypatch.setattr(torch_engine, "has_bf16", lambda device: False)
-    samples, noise, traits = random_tile(4)
-    *parts, noises, camera = (torch.from_numpy(x)[None] for x in (*samples, noise, traits))
+    samples, noise, traits, scatter = tile = random_tile(4)
+    *parts, noises, camera = (torch.from_numpy(x)[None] for x in (*samples, scatter, noise, traits))
     network = load_weights(BUNDLED / "bayer.safetensors").network
     trained = network(torch_engine.Registered(*parts), noises, camera, (4,))[0][0].detach().numpy()
-    assert np.allclose(
-        TorchEngine(BUNDLED / "bayer.safetensors", "cpu")(samples, noise, traits, 4).picture, trained, atol=1e-4
-    )
+    assert np.allclose(TorchEngine(BUNDLED / "bayer.safetensors", "cpu")(*tile, 4).picture, trained, atol=1e-4)
 
 
 @pytest.mark.parametrize(("size", "layout"), [((96, 128), "RGGB"), ((390, 730), "BGGR")])
 def test_the_graph_that_is_loaded_ahead_is_the_one_that_the_tiles_need(monkeypatch, size, layout):
     hints, shapes, run = [], set(), OnnxEngine.__call__
 
-    def noting(self, samples, noise, traits, scale):
+    def noting(self, samples, noise, traits, scatter, scale):
         shapes.add((len(samples.nearest), *samples.nearest.shape[2:], scale))
-        return run(self, samples, noise, traits, scale)
+        return run(self, samples, noise, traits, scatter, scale)
 
     monkeypatch.setattr(OnnxEngine, "expect", lambda self, *hint: hints.append(hint))
     monkeypatch.setattr(OnnxEngine, "__call__", noting)

@@ -22,7 +22,7 @@ def simulate(recipe, count=16, seed=0, grain=12):
 
 
 def tensors(batch):
-    return [*batch.burst, batch.noise, batch.traits, *batch.targets.values(), batch.camera_to_srgb]
+    return [*batch.burst[:4], batch.noise, batch.traits, *batch.targets.values(), batch.camera_to_srgb]
 
 
 def plan_of(recipe, count, seed=0, **flags):

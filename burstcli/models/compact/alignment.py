@@ -31,7 +31,7 @@ class Alignment(nn.Module):
         self.out = conv(16, 8, 1, bias=True, gain=0.1)
 
     def forward(self, burst: Registered, variance: Tensor, mean: Tensor) -> tuple[Tensor, Tensor]:
-        _, smooth, phase, valid = burst
+        _, smooth, phase, valid, _ = burst
         shown = valid.sign()  # a share of the mismatch would win a doubted frame more trust than it had before
         # The same channels over three window sizes.
         (near,) = pointwise(mismatch, smooth, phase, shown, variance, *slopes(colours(mean)))

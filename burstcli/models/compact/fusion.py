@@ -17,7 +17,7 @@ class Evidence(NamedTuple):
     residual: Tensor  # (B, T, P, H, W) samples minus the base picture at their places: the edges to boost
     phase: Tensor  # (B, T, 2, H, W)
     weight: Tensor  # (B, T, 1, H, W) trust over variance
-    variance: Tensor  # (B, T, P, H, W)
+    variance: Tensor  # (B, T, P, H, W) by which a sample may be off
     sigma: Tensor  # (B, 1, H, W) noise left in the base picture
     cues: Tensor  # (B, C, H, W)
 

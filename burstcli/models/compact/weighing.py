@@ -12,13 +12,14 @@ from burstcli.models.traits import SENSOR_TRAITS
 
 def weigh(align: Alignment, burst: Registered, noise: Tensor, camera: Tensor) -> tuple[Tensor, Tensor, Evidence]:
     """The trusted mean (B, P, H, W) as base picture, its blur, and each frame's residual against it."""
-    samples, smooth, phase, valid = burst
+    samples, smooth, phase, valid, scatter = burst
     shot, read = noise[..., None, None, None].unbind(2)
     prior = valid / (read + 0.1 * shot * smooth[:, :1].abs().mean(2, keepdim=True) + 1e-14)
     prior = torch.cat([prior[:, :1] + 1e-3 / (read[:, :1] + shot[:, :1]), prior[:, 1:]], 1)
     mean = (smooth * prior).sum(1) / prior.sum(1)
     variance = shot * blur(mean).clamp(min=0)[:, None] + read
-    trust, offset = align(burst, variance, mean)
+    allowed = variance if scatter is None else variance + scatter[:, None]
+    trust, offset = align(burst, allowed, mean)
     phase = phase + offset
 
     mean_variance = variance.mean(2, keepdim=True)
@@ -41,4 +42,4 @@ def weigh(align: Alignment, burst: Registered, noise: Tensor, camera: Tensor) ->
         torch.log(share[:, 0] + 0.03) / 2 + 1,
         camera[:, :SENSOR_TRAITS, None, None].expand(-1, -1, *base.shape[-2:]),
     ]
-    return base, low, Evidence(residual, phase, weight, variance, sigma.detach(), torch.cat(cues, 1))
+    return base, low, Evidence(residual, phase, weight, allowed, sigma.detach(), torch.cat(cues, 1))

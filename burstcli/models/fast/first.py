@@ -87,7 +87,7 @@ class FirstFastBIPNet(Restorer):
 
     def weigh(self, burst: Registered, noise: Tensor) -> Tensor:
         """(B, T, 1, H, W): each frame's share in the mean."""
-        samples, _, phase, valid = burst
+        samples, _, phase, valid, _ = burst
 
         def by_frame(x: Tensor) -> Tensor:
             return x.reshape(samples.shape[0], samples.shape[1], int(x.shape[1]), x.shape[2], x.shape[3])
@@ -102,7 +102,7 @@ class FirstFastBIPNet(Restorer):
         return weight / weight.sum(1, keepdim=True)
 
     def fuse(self, burst: Registered, noise: Tensor, camera: Tensor) -> Fused:
-        samples, _, phase, _ = burst
+        samples, phase = burst.samples, burst.phase
         share = self.weigh(burst, noise)
         centre = (share * phase).sum(1)
         mean = (share * samples).sum(1)

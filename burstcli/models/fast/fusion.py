@@ -24,13 +24,14 @@ class Blocks(NamedTuple):
     samples: Tensor  # (B, h, w, T, side * side * P)
     phase: Tensor  # (B, T, 2, h, w)
     valid: Tensor  # (B, T, 1, h, w)
+    scatter: Tensor | None  # (B, 1, h, w)
 
     @staticmethod
-    def of(cells: Tensor, phase: Tensor, valid: Tensor) -> "Blocks":
+    def of(cells: Tensor, phase: Tensor, valid: Tensor, scatter: Tensor | None = None) -> "Blocks":
         """`cells` are (B, T, H, W, P)."""
         batch, frames, _, height, width = phase.shape
         rows = cells.reshape(batch, frames, height, FAST_BLOCK, width, -1).permute(0, 2, 4, 1, 3, 5)
-        return Blocks(rows.reshape(batch, height, width, frames, -1), phase, valid)
+        return Blocks(rows.reshape(batch, height, width, frames, -1), phase, valid, scatter)
 
 
 class Fused(NamedTuple):

@@ -154,5 +154,5 @@ class FastBIPNet(Restorer):
 
     def restore(self, burst: Registered, noise: Tensor, camera: Tensor, scales: tuple[int, ...]) -> Restored:
         """`phase` and `valid` hold one value per block, and `smooth` is not read."""
-        blocks = Blocks.of(burst.samples.permute(0, 1, 3, 4, 2), burst.phase, burst.valid)
+        blocks = Blocks.of(burst.samples.permute(0, 1, 3, 4, 2), burst.phase, burst.valid, burst.scatter)
         return self.restore_blocks(blocks, noise, camera[:, :SENSOR_TRAITS], scales)

@@ -35,7 +35,9 @@ class Trust(nn.Module):
         self.register_buffer("slope_probes", sloped.flatten(1).T.contiguous(), persistent=False)
         self.register_buffer("window", torch.tensor(BINOMIAL).repeat(5, 1, 1, 1), persistent=False)
 
-    def forward(self, samples: Tensor, phase: Tensor, valid: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, samples: Tensor, phase: Tensor, valid: Tensor, scatter: Tensor | None, noise: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """Each frame's weight (B, T, h, w), 1 for the reference, and the log of that one's texture (B, 2, h, w)."""
         batch, height, width, frames, _ = samples.shape
         seen = (samples.flatten(1, 3) @ self.probes).reshape(batch, height * width, -1).transpose(1, 2)
@@ -43,7 +45,8 @@ class Trust(nn.Module):
         slopes = (samples[:, :, :, 0] @ self.slope_probes).permute(0, 3, 1, 2)[:, None]
         shot, read = noise[..., None, None, None].unbind(2)
         variance = shot * seen[:, :1, :1].clamp(min=0) + read
-        precision = len(self.probes) / (variance + variance[:, :1])
+        allowed = variance if scatter is None else variance + scatter[:, None]
+        precision = len(self.probes) / (allowed + allowed[:, :1])
 
         apart = phase - phase[:, :1]
         placed = seen + apart[:, :, :1] * slopes[:, :, :6] + apart[:, :, 1:] * slopes[:, :, 6:]

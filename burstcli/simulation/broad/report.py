@@ -51,7 +51,7 @@ def present(plan: Plan) -> Tensor:
 def warp_by_pixel(frames: Tensor, flow: Tensor) -> Registered:
     """As `warp`, for RGB frames that move by whole sensor pixels."""
     doubled = 2 * flow.repeat_interleave(2, -1).repeat_interleave(2, -2)
-    samples, smooth, phase, valid = warp(F.pixel_shuffle(frames, 2), doubled)
+    samples, smooth, phase, valid, _ = warp(F.pixel_shuffle(frames, 2), doubled)
     samples, smooth = (F.pixel_unshuffle(values, 2) for values in (samples, smooth))
     return Registered(samples, smooth, phase[..., ::2, ::2] / 2, valid[..., ::2, ::2])
 
