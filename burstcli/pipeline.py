@@ -117,7 +117,7 @@ def whole_frame_probes(calibration: Calibration) -> list[Samples]:
     """Only flat areas bound a finished picture's noise. In a crop without them, leaves in wind would pass for it."""
     alike = alike_frames(calibration.frames)
     frames, motions = [calibration.frames[i] for i in alike], [calibration.motions[i] for i in alike]
-    return gather_probes(frames, register(frames, motions, calibration.clip_level, "fast"))
+    return gather_probes(frames, register(frames, motions, calibration.clip_level, "fast"), calibration.clip_level)
 
 
 def analyse(frames: Sequence[PackedFrame], options: Options, most_frames: int | None, progress: Progress) -> Analysis:
@@ -134,7 +134,7 @@ def analyse(frames: Sequence[PackedFrame], options: Options, most_frames: int | 
 
     overview, noise = preview(calibration.frames, calibration.motions, clip_level), calibration.noise
     cropped = reference.processed and region != reference.whole
-    probes = whole_frame_probes(calibration) if cropped else gather_probes(used, flow)
+    probes = whole_frame_probes(calibration) if cropped else gather_probes(used, flow, clip_level)
     if options.noise is None:
         measured = measured_noise(used, probes, noise, clip_level, calibration.clipped)
         noise = believed(reference.noise, measured, float(overview.mean()))

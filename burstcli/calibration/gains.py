@@ -15,6 +15,7 @@ DOUBT = 0.002  # what imperfect registration alone does to a fitted gain
 STEP = 1.4  # the ratio from which two frames are steps of a bracket
 STEP_TINT = 0.03  # what a tone curve does to the colour of such a step
 FOG_SHARE, FOG_SIGMAS = 0.25, 2  # of the darker frame's bright parts, and of its noise
+DARKEST_TELLING = 0.01  # of the brightest patch; a black sky would make the moon an outlier
 FEWEST_PATCHES, LEAST_AGREEMENT = 20, 0.9  # to look for a floor; the second is a correlation
 
 
@@ -61,7 +62,8 @@ def fit_gain(anchor: Survey, other: Survey, motion: np.ndarray, stated: float, n
     shown = block_mean(shared, PATCH).ravel()
     patches, telling, floor, floor_share = above_floor(patches, shown)
     theirs, ours = patches.sum(2).T
-    lit = telling & (np.minimum(theirs, ours) > 0)
+    light = np.minimum(theirs, ours)
+    lit = telling & (light > max(DARKEST_TELLING * light.max(initial=0), 0))
     if lit.sum() < 4:
         return Fit.even(stated)
     rough = np.median(theirs[lit] / ours[lit])

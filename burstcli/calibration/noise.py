@@ -7,11 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from burstcli.burst import CLIP_MARGIN, PackedFrame
+from burstcli.calibration.probes import STANDING_OUT, subject_corners
 from burstcli.scene import Window
 
 BLOCK = 6
 PROBE_SIDE, PROBES_ACROSS = 10 * BLOCK, 6
-BRIGHTNESS_BINS = 10
+BRIGHTNESS_BINS, LEAST_BIN = 10, 16
+FLAT_SHARE = 0.25  # of a bin's blocks
+USUAL_READ, HINT_WEIGHT = 3, 0.1  # in electrons; and as a share of a bin's weight
+CHANCE_LEVEL = 0.3  # in sigmas: noise alone sorts black blocks this far apart
+SMOOTH = 0.2  # the contrast of a lit surface; stars and lamps have far more
 CELL_WEIGHT = 4.8  # a little over a cell's 4 pixels, since its finest frequencies hold less of a grain than others
 MOST_GRAIN = 4
 PROFILE_TOLERANCE = 4  # a file's noise profile that is off by more than this factor is not believed
@@ -38,7 +43,7 @@ class Noise(NamedTuple):
         return Noise(self.shot * factor, self.read * factor)
 
 
-def probes(frame: PackedFrame) -> list[Window]:
+def probes(frame: PackedFrame, clip_level: float) -> list[Window]:
     """Windows spread over the frame, so that the cost does not grow with its size."""
 
     def spans(length: int) -> list[tuple[int, int]]:
@@ -47,7 +52,9 @@ def probes(frame: PackedFrame) -> list[Window]:
         return [(int(start), PROBE_SIDE) for start in np.linspace(0, length - PROBE_SIDE, PROBES_ACROSS)]
 
     _, height, width, _ = frame.planes.shape
-    return [Window(left, top, across, down) for top, down in spans(height) for left, across in spans(width)]
+    spread = [Window(left, top, across, down) for top, down in spans(height) for left, across in spans(width)]
+    lit = subject_corners(frame, PROBE_SIDE, clip_level).tolist() if len(spread) > 1 else []
+    return spread + [Window(left, top, PROBE_SIDE, PROBE_SIDE) for left, top in lit]
 
 
 def blocks(planes: np.ndarray) -> np.ndarray:
@@ -81,23 +88,44 @@ def noise_floor(frame: PackedFrame) -> Noise:
     return Noise(6e-6, 1e-8) if frame.camera.rendered else Noise(1e-8, max(rounding, 1e-12))
 
 
+def usual_read_share(level: float, variance: float) -> float:
+    """Of this `variance`, in a usual sensor."""
+    shot = 2 * variance / (level + math.hypot(level, 2 * USUAL_READ * variance**0.5))
+    return 1 - shot * level / variance
+
+
+def brightness_bins(level: np.ndarray, texture: np.ndarray) -> list[np.ndarray]:
+    """The blocks in each. A small, lit subject gets a bin of its own, or the darkness round it would outvote it."""
+    bins = np.array_split(level.argsort(), min(BRIGHTNESS_BINS, max(1, len(level) // LEAST_BIN)))
+    top = bins[-1]
+    dark = max(np.quantile(level[top], FLAT_SHARE), np.quantile(texture[top], FLAT_SHARE) ** 0.5)
+    lit = top[(level[top] > STANDING_OUT * dark) & (texture[top] < (SMOOTH * level[top]) ** 2)]
+    return [*bins, lit] if len(lit) >= LEAST_BIN else bins
+
+
 def fit(level: np.ndarray, texture: np.ndarray, variance: np.ndarray, frame: PackedFrame, clipped: bool) -> Noise:
     """Each argument has one value per block. `texture` must not share its noise with `variance`."""
     floor = noise_floor(frame)
     if len(level) < 4:
         return floor
     points = []
-    for members in np.array_split(level.argsort(), min(BRIGHTNESS_BINS, max(1, len(level) // 16))):
-        flat = members[texture[members].argsort()[: max(2, len(members) // 4)]]
-        points.append((level[flat].mean(), np.minimum(variance[flat], 2.5 * np.median(variance[flat])).mean()))
+    for members in brightness_bins(level, texture):
+        flat = members[texture[members].argsort()[: max(2, int(FLAT_SHARE * len(members)))]]
+        most = 2.5 * np.median(variance[flat])
+        usual = flat[variance[flat] <= most]  # a bin that spans black and bright must not take its level from both
+        points.append((level[usual].mean(), np.minimum(variance[flat], most).mean()))
     x, y = np.array(points, float).T
     y = np.maximum(y, floor.variance(x))
     if clipped and not frame.camera.rendered:
         x, y = before_clipping(x, y)
-    design = np.stack([np.maximum(x, 0), np.ones_like(x)], 1) / y[:, None]
+    x = np.where(x**2 > CHANCE_LEVEL**2 * y, np.maximum(x, 0), 0)
+    design = np.stack([x, np.ones_like(x)], 1) / y[:, None]
     weight, least_read = np.ones_like(x), 0.03 * y.min()
+    # One faint point more settles what a scene of a single brightness leaves open.
+    usual_read = usual_read_share(x[0], y[0])
+    hint = HINT_WEIGHT * np.array([0, 1 / y[0], usual_read])
     for _ in range(6):
-        shot, read = np.linalg.lstsq(design * weight[:, None], weight)[0]
+        shot, read = np.linalg.lstsq(np.vstack([design * weight[:, None], hint[:2]]), np.r_[weight, hint[2]])[0]
         if shot < 0:
             shot, read = 0, (weight**2 @ design[:, 1]) / (weight**2 @ design[:, 1] ** 2)
         elif read < least_read:
@@ -125,7 +153,7 @@ def spatial_noise(frame: PackedFrame, clip_level: float, clipped: bool) -> Noise
         texture, fine = power[:, (FREQUENCY > 0) & ~FINE].mean(1), power[:, FINE].mean(1)
         return fit(values.mean(1), texture, weight * fine, frame, clipped)
 
-    parts = [blocks(np.moveaxis(frame.linear(frame.cut(window).planes), -1, 1)) for window in probes(frame)]
+    parts = [blocks(np.moveaxis(frame.linear(frame.cut(window).planes), -1, 1)) for window in probes(frame, clip_level)]
     by_plane = np.concatenate([part.reshape(4 * len(part), -1, BLOCK**2) for part in parts], 1)
     noise = estimate(by_plane)
     if not frame.processed:

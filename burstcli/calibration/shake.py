@@ -10,7 +10,7 @@ import numpy as np
 
 from burstcli.burst import PackedFrame, unpack_cells
 from burstcli.calibration.noise import Noise
-from burstcli.calibration.probes import lattice, read_probes
+from burstcli.calibration.probes import lattice, read_probes, subject_corners
 from burstcli.parallel import frame_workers, threaded_map
 from burstcli.registration.flow import Flow
 
@@ -87,7 +87,7 @@ def measure_shake(frames: Sequence[PackedFrame], flow: Flow, noises: np.ndarray,
         return np.zeros((len(frames), 3))
     counts = np.minimum(1 + room // (SIDE // 2), PROBES_ACROSS)
     lines = ((np.arange(count) + 0.5) / count * length for count, length in zip(counts, room, strict=True))
-    corners = lattice(*lines).astype(int)
+    corners = np.vstack([lattice(*lines).astype(int), subject_corners(frames[0], SIDE, clip_level)])
     places = corners + flow.at(corners + SIDE // 2).round().astype(int)
 
     def spectra_of(index: int) -> Spectra:

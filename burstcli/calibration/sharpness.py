@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from burstcli.calibration.survey import Survey
@@ -28,8 +29,8 @@ def fine_detail(
     for index, motion in motions.items():
         other, gain = surveys[index], float(gains[index][1])
         edges, noise = pull(other.edges, motion), pull(other.edge_noise, motion)
-        # A light counts for less in both frames, wherever it has moved to.
-        light = np.fmax(own, pull(other.colours.mean(-1), motion) / gain)
+        # A light counts for less in both frames, wherever it has moved to, and so does the darkness on its rim.
+        light = cv2.dilate(np.fmax(own, pull(other.colours.mean(-1), motion) / gain), np.ones((3, 3), np.uint8))
         weight = 1 / (light + 0.3 * own.mean() + 1e-9)
         shared = np.isfinite(edges + anchor.edges)
         if shared.mean() < LEAST_SHARED:  # too little to judge by

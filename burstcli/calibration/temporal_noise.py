@@ -54,11 +54,11 @@ def alike_frames(frames: Sequence[PackedFrame]) -> list[int]:
     return [i for i, frame in enumerate(frames) if 1 / SAME_EXPOSURE < frame.gain[1] < SAME_EXPOSURE][:MOST_FRAMES]
 
 
-def gather_probes(frames: Sequence[PackedFrame], flow: Flow) -> list[Samples]:
+def gather_probes(frames: Sequence[PackedFrame], flow: Flow, clip_level: float) -> list[Samples]:
     """Of the `alike_frames`; none if the reference is alone."""
     alike = alike_frames(frames)
     chosen, flow = [frames[i] for i in alike], flow.of(alike)
-    return [gather(chosen, flow, window) for window in probes(frames[0])] if len(alike) > 1 else []
+    return [gather(chosen, flow, window) for window in probes(frames[0], clip_level)] if len(alike) > 1 else []
 
 
 def measured_noise(

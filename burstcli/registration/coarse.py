@@ -7,6 +7,7 @@ import numpy as np
 
 ECC_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 1e-3)
 MIN_OVERLAP = 0.3
+SUBJECT_SPAN, SMALL_SUBJECT = np.array([0.1, 0.9]), 0.25  # quantiles of the detail's places; a share of the frame
 MOVE_MUST_GAIN = 0.02  # of correlation; a repeating pattern matches in many places, and then no motion is likeliest
 
 
@@ -47,11 +48,18 @@ def likeliest_shift(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.array([[1, 0, dx], [0, 1, dy], [0, 0, 1]], np.float32)
 
 
+def shows_roll(image: np.ndarray) -> bool:
+    """Not if nearly all of its detail lies in one small place: a moon matches at any angle."""
+    power = image**2
+    spans = [np.ptp(np.searchsorted(power.sum(axis).cumsum(), SUBJECT_SPAN * power.sum())) for axis in (0, 1)]
+    return bool(max(spans) > SMALL_SUBJECT * max(image.shape))
+
+
 def polish(first: np.ndarray, second: np.ndarray, motion: np.ndarray) -> Match:
     rough = Match(motion, likeness(first, second, motion))
-    fine = motion.copy()
+    fine, kind = motion.copy(), cv2.MOTION_EUCLIDEAN if shows_roll(first) else cv2.MOTION_TRANSLATION
     try:
-        fine[:2] = cv2.findTransformECC(first, second, fine[:2].copy(), cv2.MOTION_EUCLIDEAN, ECC_STOP, None, 1)[1]  # type: ignore[call-overload]
+        fine[:2] = cv2.findTransformECC(first, second, fine[:2].copy(), kind, ECC_STOP, None, 1)[1]  # type: ignore[call-overload]
     except cv2.error:  # the pictures have nothing in common here
         return rough
     return max(rough, Match(fine, likeness(first, second, fine)), key=lambda found: found.likeness)

@@ -25,7 +25,7 @@ def registered_inputs(frames: Tensor, block: int = 1) -> list[Tensor]:
     mosaics = F.pixel_shuffle(frames, 2)[:, 0].numpy()
     found = calibrate([pack(Frame(f"frame {i}", m, "RGGB", black, 1.0)) for i, m in enumerate(mosaics)], AS_RECORDED)
     flow = register(found.frames, found.motions, found.clip_level, "standard")
-    probes = gather_probes(found.frames, flow)
+    probes = gather_probes(found.frames, flow, found.clip_level)
     noise = measured_noise(found.frames, probes, found.noise, found.clip_level, found.clipped)
     samples = gather(found.frames, flow, found.frames[0].whole, smooth=True, block=block)
     parts = (*samples, noise_by_frame(noise, found.frames), camera_traits(USUAL_BLUR_PX, found.clipped))
