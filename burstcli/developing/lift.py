@@ -12,6 +12,8 @@ LUMA = np.array([0.21, 0.63, 0.16], np.float32)
 _SIDE_PX = 64  # coarse enough to average the noise away
 _MAX_STOPS = 11.0
 _MAX_LOSSY_STOPS = 6.0  # a JPEG's darkest few levels hold little but blocks and a colour cast
+_HALF_LEVEL = 1.5e-4  # of 8-bit sRGB, at black
+_CLIPPING_BIAS = 40  # times a cell's noise: the level that noise cut off at black leaves by itself
 _SKY_SHARE = 0.25  # of middle grey; a brighter sky would drown its stars
 _FOG_SHARE = 0.5  # the networks take some of it out, and a black that is cut hard turns to speckle
 _MAX_BLACK_ERROR = 5e-4  # half a count of a 10-bit sensor
@@ -40,12 +42,16 @@ def plan_lift(scene: Scene, preview: np.ndarray, gains: np.ndarray, grey: float)
     darkest = second[chosen <= np.percentile(chosen, 3)].mean(axis=0)
     black = _black_error(darkest, float(np.percentile(chosen, 90)), gains)
     light = ((first + second) / 2 - black) @ weights
-    bright, brightest = np.percentile(light, (90, 99.5))
+    dim, bright, brightest = np.percentile(light, (10, 90, 99.5))
     noise = np.median(np.abs((first - second) @ weights)) + 1e-9
     # The cap keeps lamps out of the average, and the floor a black sky.
     level = max(bright, brightest / 64, 1e-9)
     key = np.exp(np.log(light.clip(level / 12, level)).mean())
-    wanted = np.log2(grey / key)
+    # Where nothing else shows through the noise, the lights are the subject: a moon, or a stage.
+    faintest = noise + _HALF_LEVEL * scene.camera.lossy
+    structure = (bright - min(dim, _CLIPPING_BIAS * faintest)) / faintest
+    subject = max(np.median(light[light >= light.max() - 0.75 * abs(light.max())]), key)
+    wanted = np.log2(grey / subject) + np.log2(subject / key) * ramp(structure, 3, 6)
     # A scene within a stop of well lit is left nearly alone, and so is one that holds nothing but noise.
     most = _MAX_LOSSY_STOPS if scene.camera.lossy else _MAX_STOPS
     if scene.starry_sky is not None:

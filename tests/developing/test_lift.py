@@ -82,3 +82,13 @@ def test_a_jpegs_first_level_is_not_lifted_into_a_colour_cast():
     sky[:, 40:, 0], sky[5::20, 5::20] = 3e-4, 1
     lossless, lossy = (render(sky, Camera(rendered=True, lossy=lossy), LIFT)[15, 95] for lossy in (False, True))
     assert np.ptp(lossy) < 8 and np.ptp(lossless) > 40
+
+
+@pytest.mark.parametrize("least", [-1, 0], ids=["black sky", "noise cut off at black"])
+@pytest.mark.parametrize("level", [0.01, 0.2])
+def test_a_moon_is_shown_well_lit_and_its_sky_stays_dark(level, least):
+    disc = np.hypot(*(np.indices((400, 600)) - 200)) < 30
+    light = level * disc[..., None] + noise((400, 600, 3), 5e-3 * level)
+    shown = render(np.maximum(light, least).astype(np.float32), Camera(), LIFT)
+    assert 90 < np.median(shown[disc]) < 200
+    assert np.median(shown[~disc]) < 10
