@@ -84,7 +84,7 @@ def measured_noise(
         light = by_plane[0].mean((0, 2))
         common = by_plane[:, :, (shown.min(0) > 0) & (light > CRUSHED) & (light < BLOWN * clip_level)]
         enough = common.shape[2] >= FEWEST_BLOCKS  # for some to be flat
-        return with_usual_grain(noise, common, reference.camera.rendered) if enough else noise
+        return with_usual_grain(noise, common, reference) if enough else noise
     typical = float(np.median(by_plane[0, ..., 0]))
     # Motion and aliasing raise this figure and texture raises the spatial one, so white noise is under both.
     return spatial if noise.variance(typical) > 1.25 * spatial.variance(typical) else noise

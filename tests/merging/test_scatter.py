@@ -1,5 +1,7 @@
 """Clean JPEGs whose camera draws the same detail a little differently in each frame."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -49,3 +51,13 @@ def test_a_crop_of_leaves_in_wind_has_the_whole_frames_noise():
     frames, _ = jpegs(cv2.resize(scene(0, SIZE), (1000, 500)), 0, np.s_[:, :450])
     whole, cropped = (analysed(frames, quality="fast", crop=crop).noise for crop in (None, (50, 200, 100, 100)))
     assert cropped.variance(0.2) == pytest.approx(whole.variance(0.2), rel=0.1)
+
+
+def test_leaves_that_fill_the_frame_cannot_be_noisier_than_its_iso_allows():
+    leaves = np.exp(2 * cv2.GaussianBlur(np.random.default_rng(1).standard_normal(SIZE, np.float32), (0, 0), 1.2))
+    frames, _ = jpegs(np.dstack([0.15 * leaves] * 3), 0, np.s_[:, :])
+    unstated, stated = (
+        analysed([replace(frame, iso=iso) for frame in frames], quality="fast", screen_frames=False).noise
+        for iso in (None, 100)
+    )
+    assert stated.variance(0.15) < 3e-4 < unstated.variance(0.15) / 2
