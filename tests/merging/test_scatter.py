@@ -54,8 +54,8 @@ def test_a_crop_of_leaves_in_wind_has_the_whole_frames_noise():
 
 
 def test_leaves_that_fill_the_frame_cannot_be_noisier_than_its_iso_allows():
-    leaves = np.exp(2 * cv2.GaussianBlur(np.random.default_rng(1).standard_normal(SIZE, np.float32), (0, 0), 1.2))
-    frames, _ = jpegs(np.dstack([0.15 * leaves] * 3), 0, np.s_[:, :])
+    leaves = np.exp(4 * cv2.GaussianBlur(np.random.default_rng(1).standard_normal(SIZE, np.float32), (0, 0), 1.2))
+    frames, _ = jpegs(np.dstack([0.1 * leaves] * 3), 0, np.s_[:, :])
     unstated, stated = (
         analysed([replace(frame, iso=iso) for frame in frames], quality="fast", screen_frames=False).noise
         for iso in (None, 100)
