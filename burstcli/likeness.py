@@ -36,6 +36,7 @@ class Sketch:
     edges: np.ndarray  # (h, w) float32; 0 where `seen` is 0
     seen: np.ndarray  # (h, w) float32; 0 where the picture is clipped
     blank: bool  # black, burnt out or like noise, so that finding no match says nothing
+    contrast: float  # of its detail, on square roots of the light
 
     @property
     def hard_to_match(self) -> bool:
@@ -61,7 +62,7 @@ def sketch(preview: np.ndarray) -> Sketch:
     edges = seen * band * evening
     faint = np.mean((band * evening) ** 2) < MIN_EVENED_STRUCTURE * noise * np.mean(evening**2)
     blank = power.mean() < MIN_STRUCTURE * noise + 1e-8 or faint or seen.mean() < 0.05
-    return Sketch(edges.astype(np.float32), seen, bool(blank))
+    return Sketch(edges.astype(np.float32), seen, bool(blank), float(band.std()))
 
 
 def compare(first: Sketch, second: Sketch) -> Likeness:

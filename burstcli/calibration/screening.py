@@ -21,6 +21,7 @@ from burstcli.registration.stars import same_stars
 BLACK_SHARE = 0.01  # of the burst's typical light, allowing for the stated exposure
 LEAST_BLACK_DN = 8
 PLAIN_MATCH = 0.6  # a correlation that needs no second opinion
+MOTTLE_CONTRAST = 1.6 / 255  # a camera leaves a plain wall or sky with patches this strong, which match nothing
 JUDGED_STOPS = 3.3  # from the anchor; what a frame further off adds to a bracket, no other can replace
 RECENT_GROUPS = 4
 
@@ -44,6 +45,8 @@ class Screening(NamedTuple):
 def same_scene(first: Survey, second: Survey, found: Match) -> bool:
     """Blank frames cannot be told from any other, and a bracket's brighter frame may show too little."""
     if first.sketch.blank or second.sketch.blank or found.likeness > PLAIN_MATCH:
+        return True
+    if first.frame.camera.rendered and max(first.sketch.contrast, second.sketch.contrast) < MOTTLE_CONTRAST:
         return True
     if any(stated_gain(a.frame, b.frame) > 2 and a.sketch.hard_to_match for a, b in permutations((first, second))):
         return True

@@ -117,3 +117,9 @@ def test_lowlight_takes_out_the_fog_of_noise_that_was_cut_off_at_black():
     clear, foggy = (develop(patches, each, Look(lift=True)).pixels for each in scenes)
     assert clear[:, :90].mean() < 0.75 * foggy[:, :90].mean()
     assert clear[:, -20:].mean() > 0.9 * foggy[:, -20:].mean()
+
+
+def test_mottled_frames_of_a_plain_wall_are_one_scene():
+    rng = np.random.default_rng(0)
+    frames = [as_jpeg(0.1 + 0.003 * field(rng, 4, 1).repeat(3, 2), index) for index in range(4)]
+    assert analysed(frames, quality="fast").report.frames_used == 4
