@@ -16,7 +16,7 @@ FAILED_SHARE = 0.6  # of the light of frames that state the same exposure
 WIDE_STOPS = 4.5  # of a RAW bracket; the networks have seen up to 4
 SHADOW_SHARE = 0.3  # a frame sees the scene if that quantile of it stands far enough over one sample's noise
 RAW_SNR, PROCESSED_SNR = 3, 10  # a finished picture's darkest levels are off in colour as well
-MOST_HIDDEN = 5e-4  # of the picture
+RAW_HIDDEN, PROCESSED_HIDDEN = 5e-4, 0.03  # of the picture; in crushed shadows, what hid it would fare worse
 MOTION_DOUBT = 0.25  # thumbnail pixels
 
 
@@ -67,14 +67,14 @@ def leading_exposure(
     leading = least_exposed(frames, gains)
     if not frames[0].processed and max(gains.values()) < 2**WIDE_STOPS * gains[leading[0]]:
         return leading
-    median = sorted(gains, key=gains.__getitem__)[(len(gains) - 1) // 2]
+    median = sorted(gains, key=gains.__getitem__)[max((len(gains) - 1) // 2, min(frames[0].processed, len(gains) - 1))]
     shadows = float(np.quantile(surveys[median].colours.mean(-1), SHADOW_SHARE)) / gains[median]
     longest = SAME_EXPOSURE * gains[median]
-    least_snr = PROCESSED_SNR if frames[0].processed else RAW_SNR
+    least_snr, most_hidden = (PROCESSED_SNR, PROCESSED_HIDDEN) if frames[0].processed else (RAW_SNR, RAW_HIDDEN)
     while (level := shadows * gains[leading[0]]) < least_snr * noise.variance(level) ** 0.5:
         longer = {i: gain for i, gain in gains.items() if STEP * gains[leading[0]] < gain <= longest}
         step = least_exposed(frames, longer) if longer else []
-        if not (safe := [index for index in step if hidden_share(surveys, motions, gains, index) <= MOST_HIDDEN]):
+        if not (safe := [index for index in step if hidden_share(surveys, motions, gains, index) <= most_hidden]):
             break
         leading = safe
     return leading

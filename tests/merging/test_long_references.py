@@ -43,6 +43,13 @@ def test_the_darkest_frame_leads_if_something_hides_the_highlights_in_it():
     assert leader(frames) == 0
 
 
+@pytest.mark.parametrize("stops", [(0, 3), (0, 3, 6)])
+def test_finished_pictures_give_up_a_small_highlight_rather_than_lead_with_crushed_shadows(stops):
+    frames = [replace(frame, processed=True) for frame in room(stops, "rgb").as_frames()]
+    frames[0].pixels[40:60, 50:70] = BLACK_DN + 20
+    assert leader(frames) == 1
+
+
 def test_the_darkest_frame_leads_if_it_misses_an_edge_that_the_next_one_clips():
     assert leader(room((0, 3, 6), shift_px=12, window=np.s_[:, 24:120]).as_frames()) == 0
 
