@@ -16,7 +16,8 @@ FAILED_SHARE = 0.6  # of the light of frames that state the same exposure
 WIDE_STOPS = 4.5  # of a RAW bracket; the networks have seen up to 4
 SHADOW_SHARE = 0.3  # a frame sees the scene if that quantile of it stands far enough over one sample's noise
 RAW_SNR, PROCESSED_SNR = 3, 10  # a finished picture's darkest levels are off in colour as well
-RAW_HIDDEN, PROCESSED_HIDDEN = 5e-4, 0.03  # of the picture; in crushed shadows, what hid it would fare worse
+MOST_HIDDEN = 5e-4  # of the picture
+MOST_COVERED = 0.03  # likewise in finished pictures, by a subject: it would fare worse in their crushed shadows
 MOTION_DOUBT = 0.25  # thumbnail pixels
 
 
@@ -42,17 +43,21 @@ def reaches(motion: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return (np.abs(places - middle) < middle + MOTION_DOUBT).all(-1)
 
 
-def hidden_share(
+def keeps_highlights(
     surveys: Sequence[Survey], motions: dict[int, np.ndarray], gains: dict[int, float], index: int
-) -> float:
-    """Of a frame: what it clips and no shorter exposure shows, since it is framed otherwise or something moved."""
+) -> bool:
+    """Whether shorter exposures show what a frame clips. They may be framed otherwise, or a subject may cover it."""
     own, back = surveys[index], np.linalg.inv(motions[index])
     hidden, least = own.burnt > 0.5, 0.5 * own.colours.mean(-1) / gains[index]
+    outside = hidden.copy()
     for other, gain in gains.items():
         if gain * SAME_EXPOSURE < gains[index]:
             motion = motions[other] @ back
-            hidden &= (pull(surveys[other].colours.mean(-1), motion) < least * gain) | ~reaches(motion, hidden.shape)
-    return float(hidden.mean())
+            missed = ~reaches(motion, hidden.shape)
+            outside &= missed
+            hidden &= missed | (pull(surveys[other].colours.mean(-1), motion) < least * gain)
+    covered = own.frame.processed and hidden.sum() > 2 * outside.sum()
+    return bool(hidden.mean() <= (MOST_COVERED if covered else MOST_HIDDEN))
 
 
 def leading_exposure(
@@ -67,14 +72,15 @@ def leading_exposure(
     leading = least_exposed(frames, gains)
     if not frames[0].processed and max(gains.values()) < 2**WIDE_STOPS * gains[leading[0]]:
         return leading
-    median = sorted(gains, key=gains.__getitem__)[max((len(gains) - 1) // 2, min(frames[0].processed, len(gains) - 1))]
+    ranked = sorted(gains, key=gains.__getitem__)
+    median = ranked[1 if frames[0].processed and len(ranked) == 2 else (len(ranked) - 1) // 2]
     shadows = float(np.quantile(surveys[median].colours.mean(-1), SHADOW_SHARE)) / gains[median]
     longest = SAME_EXPOSURE * gains[median]
-    least_snr, most_hidden = (PROCESSED_SNR, PROCESSED_HIDDEN) if frames[0].processed else (RAW_SNR, RAW_HIDDEN)
+    least_snr = PROCESSED_SNR if frames[0].processed else RAW_SNR
     while (level := shadows * gains[leading[0]]) < least_snr * noise.variance(level) ** 0.5:
         longer = {i: gain for i, gain in gains.items() if STEP * gains[leading[0]] < gain <= longest}
         step = least_exposed(frames, longer) if longer else []
-        if not (safe := [index for index in step if hidden_share(surveys, motions, gains, index) <= most_hidden]):
+        if not (safe := [index for index in step if keeps_highlights(surveys, motions, gains, index)]):
             break
         leading = safe
     return leading
