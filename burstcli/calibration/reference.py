@@ -17,7 +17,7 @@ WIDE_STOPS = 4.5  # of a RAW bracket; the networks have seen up to 4
 SHADOW_SHARE = 0.3  # a frame sees the scene if that quantile of it stands far enough over one sample's noise
 RAW_SNR, PROCESSED_SNR = 3, 10  # a finished picture's darkest levels are off in colour as well
 MOST_HIDDEN = 5e-4  # of the picture
-MOST_COVERED = 0.03  # likewise in finished pictures, by a subject: it would fare worse in their crushed shadows
+LEAST_COVERED, MOST_COVERED = 0.002, 0.03  # likewise by a subject, which would fare worse in a JPEG's crushed shadows
 MOTION_DOUBT = 0.25  # thumbnail pixels
 
 
@@ -56,7 +56,7 @@ def keeps_highlights(
             missed = ~reaches(motion, hidden.shape)
             outside &= missed
             hidden &= missed | (pull(surveys[other].colours.mean(-1), motion) < least * gain)
-    covered = own.frame.processed and hidden.sum() > 2 * outside.sum()
+    covered = own.frame.processed and hidden.mean() - outside.mean() > LEAST_COVERED
     return bool(hidden.mean() <= (MOST_COVERED if covered else MOST_HIDDEN))
 
 
