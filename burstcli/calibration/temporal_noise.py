@@ -10,7 +10,7 @@ from burstcli.calibration.noise import BLOCK, COARSE, FINE, Noise, blocks, fit, 
 from burstcli.registration.flow import Flow
 from burstcli.registration.sampling import Samples, gather
 
-MOST_FRAMES = 6
+MOST_FRAMES, FURTHEST_LOSSY = 6, 20
 CRUSHED, BLOWN = 3e-4, 0.8  # levels beyond which a finished picture shows no noise
 LEAST_COARSENESS, FEWEST_BLOCKS = 1.5, 100
 WHITE_MEDIAN = 0.91  # of white noise's coarse power over its fine power in a block: F(5, 15)
@@ -50,8 +50,9 @@ def block_statistics(by_plane: np.ndarray, shown: np.ndarray, gains: np.ndarray,
 
 
 def alike_frames(frames: Sequence[PackedFrame]) -> list[int]:
-    """The reference, and the first few others of its exposure."""
-    return [i for i, frame in enumerate(frames) if 1 / SAME_EXPOSURE < frame.gain[1] < SAME_EXPOSURE][:MOST_FRAMES]
+    """The reference, and a few others of its exposure: the nearest, unless a codec may have copied their noise."""
+    alike = [i for i, frame in enumerate(frames) if 1 / SAME_EXPOSURE < frame.gain[1] < SAME_EXPOSURE]
+    return [0, *alike[1 : FURTHEST_LOSSY if frames[0].camera.lossy else MOST_FRAMES][1 - MOST_FRAMES :]]
 
 
 def gather_probes(frames: Sequence[PackedFrame], flow: Flow, clip_level: float) -> list[Samples]:

@@ -123,3 +123,10 @@ def test_mottled_frames_of_a_plain_wall_are_one_scene():
     rng = np.random.default_rng(0)
     frames = [as_jpeg(0.1 + 0.003 * field(rng, 4, 1).repeat(3, 2), index) for index in range(4)]
     assert analysed(frames, quality="fast").report.frames_used == 4
+
+
+def test_noise_that_a_video_codec_copies_from_frame_to_frame_is_found():
+    rng, light = np.random.default_rng(0), ramp(0.05, 0.3)
+    grains = [SIGMA * field(rng, 0.6, 1) for _ in range(3)]
+    frames = [as_jpeg(light + grains[index // 6] + 0.05 * SIGMA * field(rng, 0, 1), index) for index in range(18)]
+    assert analysed(frames, quality="fast", reference=0).noise.variance(0.15) > SIGMA**2
