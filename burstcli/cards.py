@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from burstcli.analysis import analyse
 from burstcli.api import Name, as_paths
 from burstcli.atomic import make_folder
 from burstcli.errors import BipnetError
@@ -13,7 +14,6 @@ from burstcli.job import Job, check_request, finish, prepare
 from burstcli.loading import load_frames, read_headers
 from burstcli.options import DEFAULTS, Options, Task
 from burstcli.parallel import threaded_map
-from burstcli.pipeline import analyse
 from burstcli.progress import Progress, silent
 from burstcli.reading import find_frames, is_own_output, read_header
 from burstcli.report import BurstReport, Report

@@ -6,8 +6,8 @@ import numpy as np
 from dng_files import drawn_scene
 
 from burstcli import Camera, Options, merge_frames
+from burstcli.analysis import analyse
 from burstcli.burst import pack
-from burstcli.pipeline import analyse
 from burstcli.progress import silent
 from burstcli.simulation.shoot import BLACK_DN, WHITE_DN, Shoot, shoot_burst
 from burstcli.writing import write_mosaic_dng

@@ -10,9 +10,10 @@ from burstcli.calibration.flicker import remove_flicker
 from burstcli.calibration.hot_pixels import repair_hot_pixels
 from burstcli.calibration.levels import clipped_at_black, find_clip_level, rough_brightness
 from burstcli.calibration.lines import repair_lines
-from burstcli.calibration.noise import Noise, spatial_noise
+from burstcli.calibration.noise import Noise
 from burstcli.calibration.response import straighten
 from burstcli.calibration.screening import Screening, Verdict, screen_frames
+from burstcli.calibration.spatial_noise import spatial_noise
 from burstcli.calibration.survey import Survey, survey
 from burstcli.errors import BipnetError
 from burstcli.options import Options

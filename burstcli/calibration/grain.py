@@ -8,7 +8,8 @@ The networks would take the rest for detail, or for motion. So the usual block c
 import numpy as np
 
 from burstcli.burst import PackedFrame
-from burstcli.calibration.noise import BLOCK, COARSE, FREQUENCY, Noise, spectra
+from burstcli.calibration.blocks import BLOCK, COARSE, FREQUENCY, spectra
+from burstcli.calibration.noise import Noise
 
 GRAIN_WEIGHT = 2.2  # under a cell's 4 pixels, since the networks expect some grain, and much of it is colour alone
 MOST_SURPLUS = 2.5  # over the usual noise, that any one block counts for

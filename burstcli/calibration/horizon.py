@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from burstcli.burst import PackedFrame, block_mean
-from burstcli.calibration.noise import noise_floor
+from burstcli.calibration.noise_fit import noise_floor
 from burstcli.calibration.survey import block_colours
 from burstcli.parallel import frame_workers, threaded_map
 from burstcli.registration.sky import SIDE, Sky, values_at

@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 
 from burstcli.burst import block_mean, grey_image
-from burstcli.calibration.noise import BLOCK, Noise
+from burstcli.calibration.blocks import BLOCK
+from burstcli.calibration.noise import Noise
 from burstcli.registration.sampling import Samples
 
 DETAIL_PX, NEARBY_PX = 2.0, 3.0  # Gaussian sigmas, in sensor pixels

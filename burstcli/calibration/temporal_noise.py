@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from burstcli.burst import SAME_EXPOSURE, PackedFrame
+from burstcli.calibration.blocks import BLOCK, COARSE, FINE, blocks, probes, spectra
 from burstcli.calibration.grain import with_usual_grain
-from burstcli.calibration.noise import BLOCK, COARSE, FINE, Noise, blocks, fit, probes, spectra
+from burstcli.calibration.noise import Noise
+from burstcli.calibration.noise_fit import fit
 from burstcli.registration.flow import Flow
 from burstcli.registration.sampling import Samples, gather
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from bursts import analysed, scene
 
+from burstcli.calibration.sharpness import BLURRED_SHARE
 from burstcli.simulation.shoot import Shoot, shoot_burst
 
 SHOT, READ = 1e-3, 4e-6
@@ -45,4 +46,4 @@ def test_a_wandering_moon_seems_neither_to_turn_nor_to_fade_nor_to_blur(width):
     reports = analysed(disc_burst(LARGE, width, 0.3, 0, 150), quality="fast", reference=0).report.frames
     assert max(abs(np.radians(report.roll_deg)) for report in reports) * width < 0.5  # pixels across the disc
     assert max(abs(report.exposure_ev) for report in reports) < 0.025
-    assert min(report.sharpness for report in reports) > 0.7
+    assert min(report.sharpness for report in reports) > 2 * BLURRED_SHARE

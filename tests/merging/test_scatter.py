@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from bursts import analysed, linear, psnr, scene
 
-from burstcli import Camera, Frame, pipeline
+from burstcli import Camera, Frame, analysis
 from burstcli.simulation.shoot import Shoot, shoot_burst
 
 SIZE = (160, 224)
@@ -38,7 +38,7 @@ def bricks_under_a_plain_sky():
 def test_textured_parts_are_merged_and_not_left_to_the_reference(monkeypatch, quality):
     frames, truth = jpegs(bricks_under_a_plain_sky(), 0.35)
     allowed = psnr(linear(frames, quality=quality), truth)
-    monkeypatch.setattr(pipeline, "measure_scatter", lambda probes, noise: 0.0)
+    monkeypatch.setattr(analysis, "measure_scatter", lambda probes, noise: 0.0)
     assert allowed > psnr(linear(frames, quality=quality), truth) + 1
 
 

@@ -9,7 +9,7 @@ import pytest
 from bursts import analysed, linear, psnr, scene, with_pixels
 from night_skies import night
 
-from burstcli import Options, merge_frames, pipeline
+from burstcli import Options, analysis, merge_frames
 from burstcli.simulation.shoot import Shoot, shoot_burst
 
 night = cache(night)
@@ -57,7 +57,7 @@ def test_the_land_stands_still_and_is_not_sky(land):
 def test_the_sky_gains_and_the_land_loses_nothing(monkeypatch, quality, size):
     burst = night(size, stars=400, drift_px=6)
     followed = shown(linear(burst.frames, quality=quality, reference=3))
-    monkeypatch.setattr(pipeline, "find_sky", lambda frames: None)
+    monkeypatch.setattr(analysis, "find_sky", lambda frames: None)
     plain, truth = shown(linear(burst.frames, quality=quality, reference=3)), shown(burst.truth)
     for part, gain in ((burst.sky, 2), (~burst.sky, -0.1)):
         assert psnr(followed[part], truth[part], 0) > psnr(plain[part], truth[part], 0) + gain
