@@ -87,7 +87,9 @@ def measure_shake(frames: Sequence[PackedFrame], flow: Flow, noises: np.ndarray,
         return np.zeros((len(frames), 3))
     counts = np.minimum(1 + room // (SIDE // 2), PROBES_ACROSS)
     lines = ((np.arange(count) + 0.5) / count * length for count, length in zip(counts, room, strict=True))
-    corners = np.vstack([lattice(*lines).astype(int), subject_corners(frames[0], SIDE, clip_level)])
+    corners = lattice(*lines).astype(int)
+    if room.max() > SIDE * PROBES_ACROSS:  # or they would repeat the lattice's evidence
+        corners = np.vstack([corners, subject_corners(frames[0], SIDE, clip_level)])
     places = corners + flow.at(corners + SIDE // 2).round().astype(int)
 
     def spectra_of(index: int) -> Spectra:

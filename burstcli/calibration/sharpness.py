@@ -11,6 +11,7 @@ from burstcli.registration.coarse import pull
 
 BLURRED_SHARE = 0.25  # of the sharpest frame's fine detail
 NOISE_DOUBT = 0.3  # of its variance
+RIM_SHARE = 0.2  # of a light, that the darkness beside it counts as having
 LEAST_SHARED = 0.1  # of the frame, to compare sharpness
 
 
@@ -29,8 +30,9 @@ def fine_detail(
     for index, motion in motions.items():
         other, gain = surveys[index], float(gains[index][1])
         edges, noise = pull(other.edges, motion), pull(other.edge_noise, motion)
-        # A light counts for less in both frames, wherever it has moved to, and so does the darkness on its rim.
-        light = cv2.dilate(np.fmax(own, pull(other.colours.mean(-1), motion) / gain), np.ones((3, 3), np.uint8))
+        # A light counts for less in both frames, wherever it has moved to.
+        light = np.fmax(own, pull(other.colours.mean(-1), motion) / gain)
+        light = np.maximum(light, RIM_SHARE * cv2.dilate(light, np.ones((3, 3), np.uint8)))
         weight = 1 / (light + 0.3 * own.mean() + 1e-9)
         shared = np.isfinite(edges + anchor.edges)
         if shared.mean() < LEAST_SHARED:  # too little to judge by

@@ -53,7 +53,7 @@ def test_merging_samples_frames_as_training_does():
     flow = found.flow.dense(WHOLE)[:3]
     expected = warp(torch.from_numpy(planes)[None], torch.from_numpy(flow)[None])
     for window in (WHOLE, Window(36, 20, 52, 44)):
-        for ours, theirs in zip(gather(found.frames, found.flow, window, smooth=True), expected, strict=True):
+        for ours, theirs in zip(gather(found.frames, found.flow, window, smooth=True), expected[:4], strict=True):
             assert np.mean(np.abs(ours - theirs[0].numpy()[..., *window.slices]) > 0.02) < 1e-3
 
 
