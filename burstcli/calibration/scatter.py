@@ -19,6 +19,7 @@ CLEAR_DETAIL, FEWEST_BLOCKS = 2, 30  # times the noise's variance; and so many b
 NOISE_IN_GREY = 0.5
 STILL_SHARE = 0.1  # of those blocks; the rest may have moved
 ALIASING = 0.02  # of the detail's power: the networks expect that much
+MOST_CHANGE = 0.4  # of a place's own light, or the dark beside a lamp would let in frames that draw stripes there
 WEIGHT, MOST = 6, 0.35  # the usual block differs far more than the stillest; beyond the most, leaves would blur
 
 
@@ -56,5 +57,6 @@ def measure_scatter(probes: Sequence[Samples], noise: Noise) -> float:
 
 def scatter_map(samples: Samples, share: float) -> np.ndarray:
     """The variance that this `share` gives, at the size of `samples.valid[0]`."""
-    side = 2 * samples.block
-    return share * cv2.GaussianBlur(detail_power(grey_image(samples.nearest[0]), side), (0, 0), NEARBY_PX / side)[None]
+    grey, side = grey_image(samples.nearest[0]), 2 * samples.block
+    nearby = cv2.GaussianBlur(detail_power(grey, side), (0, 0), NEARBY_PX / side)
+    return np.minimum(share * nearby, (MOST_CHANGE * block_mean(grey, side)) ** 2)[None]

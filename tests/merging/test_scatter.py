@@ -8,6 +8,8 @@ import pytest
 from bursts import analysed, linear, psnr, scene
 
 from burstcli import Camera, Frame, analysis
+from burstcli.calibration.scatter import scatter_map
+from burstcli.registration.sampling import Samples
 from burstcli.simulation.shoot import Shoot, shoot_burst
 
 SIZE = (160, 224)
@@ -61,3 +63,10 @@ def test_leaves_that_fill_the_frame_cannot_be_noisier_than_its_iso_allows():
         for iso in (None, 100)
     )
     assert stated.variance(0.15) < 3e-4 < unstated.variance(0.15) / 2
+
+
+def test_the_dark_beside_a_lamp_gets_no_more_allowance_than_its_own_light_could_need():
+    planes = np.full((1, 12, 16, 16), 0.01, np.float32)
+    planes[:, :, 8] = 1
+    allowance = scatter_map(Samples(planes, planes, planes[:, :2], planes[:, :1]), 0.3)[0, :, 8]
+    assert allowance[7] < 0.01**2 < allowance[8]
