@@ -13,6 +13,7 @@ from burstcli.registration.flow import Flow
 from burstcli.registration.sampling import Samples, gather
 
 MOST_FRAMES, FURTHEST_LOSSY = 6, 20
+MOST_COPIED = 8  # times the noise that near frames show; what far ones differ by beyond that has moved
 CRUSHED, BLOWN = 3e-4, 0.8  # levels beyond which a finished picture shows no noise
 LEAST_COARSENESS, FEWEST_BLOCKS = 1.5, 100
 WHITE_MEDIAN = 0.91  # of white noise's coarse power over its fine power in a block: F(5, 15)
@@ -52,9 +53,10 @@ def block_statistics(by_plane: np.ndarray, shown: np.ndarray, gains: np.ndarray,
 
 
 def alike_frames(frames: Sequence[PackedFrame]) -> list[int]:
-    """The reference, and a few others of its exposure: the nearest, unless a codec may have copied their noise."""
+    """The reference and the nearest of its exposure; then some far ones, if a codec may have copied their noise."""
     alike = [i for i, frame in enumerate(frames) if 1 / SAME_EXPOSURE < frame.gain[1] < SAME_EXPOSURE]
-    return [0, *alike[1 : FURTHEST_LOSSY if frames[0].camera.lossy else MOST_FRAMES][1 - MOST_FRAMES :]]
+    far = alike[MOST_FRAMES:FURTHEST_LOSSY][1 - MOST_FRAMES :] if frames[0].camera.lossy else []
+    return alike[:MOST_FRAMES] + far
 
 
 def gather_probes(frames: Sequence[PackedFrame], flow: Flow, clip_level: float) -> list[Samples]:
@@ -64,21 +66,20 @@ def gather_probes(frames: Sequence[PackedFrame], flow: Flow, clip_level: float) 
     return [gather(chosen, flow, window) for window in probes(frames[0], clip_level)] if len(alike) > 1 else []
 
 
-def measured_noise(
-    frames: Sequence[PackedFrame], found: Sequence[Samples], spatial: Noise, clip_level: float, clipped: bool
+def from_blocks(
+    by_plane: np.ndarray,
+    shown: np.ndarray,
+    gains: np.ndarray,
+    reference: PackedFrame,
+    spatial: Noise,
+    clip_level: float,
+    clipped: bool,
 ) -> Noise:
-    """From what `gather_probes` has `found`, or `spatial` if that is nothing."""
-    if not found:
-        return spatial
-    by_plane = np.concatenate([blocks(without_slopes(part)) for part in found], 2)
-    shown = np.concatenate([blocks(part.valid)[:, 0].min(2) for part in found], 1)
-    reference = frames[0]
-
+    """`by_plane` is (T, P, blocks, BLOCK^2), and `shown` (T, blocks)."""
     if reference.kind == "bayer" and not reference.processed:
         tilt = coarseness(by_plane[:, 1:3].swapaxes(0, 1), shown, spatial)
         if tilt > LEAST_COARSENESS:  # the networks take noise to be white, and would keep what is coarser as detail
             return spatial.times(tilt)
-    gains = np.array([frames[index].gain[1] for index in alike_frames(frames)])
     level, texture, variance = block_statistics(by_plane, shown, gains, clip_level)
     if len(level) < 16:
         return spatial
@@ -91,3 +92,23 @@ def measured_noise(
     typical = float(np.median(by_plane[0, ..., 0]))
     # Motion and aliasing raise this figure and texture raises the spatial one, so white noise is under both.
     return spatial if noise.variance(typical) > 1.25 * spatial.variance(typical) else noise
+
+
+def measured_noise(
+    frames: Sequence[PackedFrame], found: Sequence[Samples], spatial: Noise, clip_level: float, clipped: bool
+) -> Noise:
+    """From what `gather_probes` has `found`, or `spatial` if that is nothing."""
+    if not found:
+        return spatial
+    by_plane = np.concatenate([blocks(without_slopes(part)) for part in found], 2)
+    shown = np.concatenate([blocks(part.valid)[:, 0].min(2) for part in found], 1)
+    gains = np.array([frames[index].gain[1] for index in alike_frames(frames)])
+
+    def between(chosen: np.ndarray | slice) -> Noise:
+        return from_blocks(by_plane[chosen], shown[chosen], gains[chosen], frames[0], spatial, clip_level, clipped)
+
+    near = between(np.s_[:MOST_FRAMES])
+    if len(gains) <= MOST_FRAMES:
+        return near
+    far, typical = between(np.r_[0, 1 - MOST_FRAMES : 0]), float(np.median(by_plane[0, ..., 0]))
+    return min(far, near.times(MOST_COPIED), key=lambda noise: float(noise.variance(typical)))

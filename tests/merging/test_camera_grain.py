@@ -128,5 +128,12 @@ def test_mottled_frames_of_a_plain_wall_are_one_scene():
 def test_noise_that_a_video_codec_copies_from_frame_to_frame_is_found():
     rng, light = np.random.default_rng(0), ramp(0.05, 0.3)
     grains = [SIGMA * field(rng, 0.6, 1) for _ in range(3)]
-    frames = [as_jpeg(light + grains[index // 6] + 0.05 * SIGMA * field(rng, 0, 1), index) for index in range(18)]
+    frames = [as_jpeg(light + grains[index // 6] + 0.5 * SIGMA * field(rng, 0.6, 1), index) for index in range(18)]
     assert analysed(frames, quality="fast", reference=0).noise.variance(0.15) > SIGMA**2
+
+
+def test_what_only_far_frames_differ_by_does_not_all_pass_for_noise():
+    rng, light = np.random.default_rng(0), ramp(0.05, 0.3)
+    ripples = [SIGMA * field(rng, 0.6, 1) for _ in range(3)]
+    frames = [as_jpeg(light + ripples[index // 6] + 0.1 * SIGMA * field(rng, 0, 1), index) for index in range(18)]
+    assert analysed(frames, quality="fast", reference=0).noise.variance(0.15) < 0.2 * SIGMA**2
