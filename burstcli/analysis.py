@@ -75,12 +75,15 @@ def analyse(frames: Sequence[PackedFrame], options: Options, most_frames: int | 
     flow = register(used, motions, clip_level, options.quality, progress, sky and sky.seen_from(region))
 
     overview, noise = preview(calibration.frames, calibration.motions, clip_level), calibration.noise
-    cropped = reference.processed and region != reference.whole
-    probes = whole_frame_probes(calibration) if cropped else gather_probes(used, flow, clip_level)
+    scattering = reference.processed and reference.kind != "bayer"
+    probes: list[Samples] = []
+    if scattering or options.noise is None:
+        cropped = reference.processed and region != reference.whole
+        probes = whole_frame_probes(calibration) if cropped else gather_probes(used, flow, clip_level)
     if options.noise is None:
         measured = measured_noise(used, probes, noise, clip_level, calibration.clipped)
         noise = believed(reference.noise, measured, float(overview.mean()))
-    scatter = measure_scatter(probes, noise) if reference.processed and reference.kind != "bayer" else 0.0
+    scatter = measure_scatter(probes, noise) if scattering else 0.0
     blur_px = options.blur_px or measure_blur(reference, noise, clip_level)
     fringes = None if options.keep_fringes else measure_fringes(reference, clip_level)
     report = describe_burst(frames, calibration, noise, blur_px, fringes.widest_px if fringes else 0.0)

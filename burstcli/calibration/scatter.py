@@ -23,7 +23,7 @@ MOST_CHANGE = 0.4  # of a place's own light, or the dark beside a lamp would let
 WEIGHT, MOST = 6, 0.35  # the usual block differs far more than the stillest; beyond the most, leaves would blur
 
 
-def detail_power(grey: np.ndarray, side: int) -> np.ndarray:
+def detail_by_block(grey: np.ndarray, side: int) -> np.ndarray:
     """By block of `side` pixels."""
     return block_mean(cv2.pow(grey - cv2.GaussianBlur(grey, (0, 0), DETAIL_PX), 2), side)
 
@@ -35,19 +35,19 @@ def registered_grey(planes: np.ndarray, phase: np.ndarray) -> np.ndarray:
     return cv2.remap(grey_image(planes), x, y, how, borderMode=cv2.BORDER_REFLECT)
 
 
-def block_powers(probe: Samples) -> np.ndarray:
+def compare_blocks(probe: Samples) -> np.ndarray:
     """(3, blocks): the first frame's light and detail, and what the others usually differ from it by."""
     first, *others = map(registered_grey, probe.nearest, probe.phase)
     side = 2 * BLOCK
     apart = np.median([block_mean((other - first) ** 2 / 2, side) for other in others], 0)
-    return np.reshape([block_mean(first, side), detail_power(first, side), apart], (3, -1))
+    return np.reshape([block_mean(first, side), detail_by_block(first, side), apart], (3, -1))
 
 
 def measure_scatter(probes: Sequence[Samples], noise: Noise) -> float:
     """The share of the detail's power by which frames may differ and still agree."""
     if not probes:
         return 0.0
-    light, detail, apart = np.hstack([block_powers(probe) for probe in probes])
+    light, detail, apart = np.hstack([compare_blocks(probe) for probe in probes])
     clear = detail > CLEAR_DETAIL * noise.variance(light)
     if clear.sum() < FEWEST_BLOCKS:
         return 0.0
@@ -58,5 +58,5 @@ def measure_scatter(probes: Sequence[Samples], noise: Noise) -> float:
 def scatter_map(samples: Samples, share: float) -> np.ndarray:
     """The variance that this `share` gives, at the size of `samples.valid[0]`."""
     grey, side = grey_image(samples.nearest[0]), 2 * samples.block
-    nearby = cv2.GaussianBlur(detail_power(grey, side), (0, 0), NEARBY_PX / side)
+    nearby = cv2.GaussianBlur(detail_by_block(grey, side), (0, 0), NEARBY_PX / side)
     return np.minimum(share * nearby, (MOST_CHANGE * block_mean(grey, side)) ** 2)[None]

@@ -35,7 +35,7 @@ class Engine(Protocol):
         """A hint of the tiles to come, which may prove wrong."""
 
     def __call__(
-        self, samples: Samples, noise: np.ndarray, traits: np.ndarray, scatter: np.ndarray, scale: int
+        self, samples: Samples, noise: np.ndarray, traits: np.ndarray, scatter: np.ndarray | None, scale: int
     ) -> Tile:
         """The arrays are as in `models.registered`. Raises `MemoryError` if the tile is too large."""
 

@@ -80,9 +80,11 @@ class OnnxEngine:
             threading.Thread(target=load).start()
 
     def __call__(
-        self, samples: Samples, noise: np.ndarray, traits: np.ndarray, scatter: np.ndarray, scale: int
+        self, samples: Samples, noise: np.ndarray, traits: np.ndarray, scatter: np.ndarray | None, scale: int
     ) -> Tile:
         cells = np.moveaxis(samples.nearest, 1, -1)
+        if scatter is None:  # a graph has no optional inputs
+            scatter = np.zeros_like(samples.valid[0])
         values = (cells, samples.phase, samples.valid, scatter, noise, traits[:SENSOR_TRAITS])
         feed = {name: value[None] for name, value in zip(INPUTS, values, strict=True)}
         outputs = self._session(min(scale, GRAPH_SCALES[-1]), cells.shape[:3]).run(None, feed)

@@ -78,7 +78,7 @@ class Restoring:
 
     def _run(self, samples: Samples, view: View, noise: np.ndarray) -> Tile:
         seen = view.apply(samples)
-        scatter = scatter_map(seen, self.scatter) if self.scatter else np.zeros_like(seen.valid[0])
+        scatter = scatter_map(seen, self.scatter) if self.scatter else None
         tile = self.engine(seen, noise, self.traits, scatter, self.scale)
         if self.texture:
             add_texture(tile, seen, self.kind, noise[0], self.texture)

@@ -39,12 +39,12 @@ class TorchEngine:
         """PyTorch takes any shape as it comes."""
 
     def __call__(
-        self, samples: Samples, noise: np.ndarray, traits: np.ndarray, scatter: np.ndarray, scale: int
+        self, samples: Samples, noise: np.ndarray, traits: np.ndarray, scatter: np.ndarray | None, scale: int
     ) -> Tile:
         torch.set_num_threads(1)  # for this thread: a tile per core scales better than cores per tile
         try:
             with torch.inference_mode(), torch.autocast(self._device.type, torch.bfloat16, enabled=self._bf16):
-                arrays = (*samples, scatter, noise, traits)
+                arrays = (*samples, noise, traits) if scatter is None else (*samples, scatter, noise, traits)
                 *parts, noises, camera = (torch.from_numpy(x)[None].to(self._device) for x in arrays)
                 if isinstance(self._network, Restorer):
                     restored = self._network.restore(Registered(*parts), noises, camera, (scale,))
