@@ -11,7 +11,7 @@ _CONTRAST = 1.35  # log-log slope in the shadows
 _KEPT_SATURATION = 0.4
 _KNEE = 0.5  # where the shoulder of an already rendered picture starts
 _LOWEST_WHITE = 0.7  # any nearer to middle grey, and the curve would lose its shoulder
-_LAST_ENTRY = 65535
+_LAST_ENTRY, _LEAST_LIGHT = 65535, 1e-16
 
 
 class ToneCurve:
@@ -30,8 +30,7 @@ class ToneCurve:
     def __call__(self, planes: Sequence[np.ndarray]) -> np.ndarray:
         """Three (h, w) float32 planes, which are overwritten, to (h, w, 3) in 0..1."""
         for plane in planes:
-            plane *= (_LAST_ENTRY + 1) ** 2 / self._white
-            np.sqrt(plane.clip(1e-6, _LAST_ENTRY**2, out=plane), out=plane)
+            cv2.sqrt(plane.clip(_LEAST_LIGHT, self._white, out=plane), plane)
         if self._rendered:
             return cv2.merge([self._look_up(plane) for plane in planes])
         # The curve acts on the highest and lowest channel; the third keeps its place between them, and so the hue.
@@ -44,7 +43,7 @@ class ToneCurve:
         floor = cv2.min(floor, cv2.addWeighted(floor, 1 - _KEPT_SATURATION, saturated, _KEPT_SATURATION, 0))
         stretch -= floor
         high -= low
-        high += 1e-6
+        high += _LEAST_LIGHT
         stretch /= high
         for plane in planes:
             plane -= low
@@ -53,7 +52,8 @@ class ToneCurve:
         return cv2.merge(planes)
 
     def _look_up(self, roots: np.ndarray) -> np.ndarray:
-        return self._table.take(roots.astype(np.intp), mode="clip")
+        entries = cv2.addWeighted(roots, _LAST_ENTRY / self._white**0.5, roots, 0, 0, dtype=cv2.CV_16U)
+        return cv2.LUT(entries, self._table)
 
 
 def _film_curve(light: np.ndarray, white: float) -> np.ndarray:

@@ -11,6 +11,7 @@ from burstcli.merging.onnx_engine import AXES, GRAPH_SCALES, INPUTS, graph_path
 from burstcli.models.description import FAST_BLOCK
 from burstcli.models.fast import FastBIPNet
 from burstcli.models.fast.fusion import Blocks
+from burstcli.models.roots import Roots
 from burstcli.models.traits import SENSOR_TRAITS
 from burstcli.weights import load_weights
 
@@ -22,8 +23,8 @@ class AtScale(nn.Module):
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         *burst, noise, traits = inputs
-        restored = self.network.restore_blocks(Blocks.of(*burst), noise, traits, (self.scale,))
-        return restored.pictures[0], restored.mean, restored.frames_used
+        layers = self.network.layers(Blocks.of(*burst), noise, traits, self.scale > 1)
+        return torch.cat(Roots(noise).curve, 1), *(part for part in layers if part is not None)
 
 
 def export(weights: Path) -> None:

@@ -5,12 +5,12 @@ from collections import Counter
 from functools import lru_cache
 from pathlib import Path
 
-import cv2
 import numpy as np
 import onnxruntime
 import psutil
 
 from burstcli.merging.engine import Tile
+from burstcli.merging.fast_picture import picture_of
 from burstcli.models.description import FAST_BLOCK, Description
 from burstcli.models.traits import SENSOR_TRAITS
 from burstcli.parallel import core_count
@@ -18,7 +18,7 @@ from burstcli.registration.sampling import Samples
 
 INPUTS = ("cells", "phase", "valid", "scatter", "noise", "traits")
 AXES = ("frames", "height", "width", "rows", "columns")  # the last two count blocks
-GRAPH_SCALES = (1, 2)  # x4 is x2 enlarged, which ONNX Runtime does 100 times slower than OpenCV
+GRAPH_SCALES = (1, 2)  # x4 is x2 enlarged
 OWN_GRAPH_FROM = 350_000  # packed pixels of one shape
 
 Shape = tuple[int, int, int]  # frames, height, width
@@ -26,13 +26,6 @@ Shape = tuple[int, int, int]  # frames, height, width
 
 def graph_path(weights: Path, scale: int) -> Path:
     return weights.with_name(f"{weights.stem}-x{scale}.onnx")
-
-
-def enlarged(picture: np.ndarray) -> np.ndarray:
-    large = np.empty((len(picture), 2 * picture.shape[1], 2 * picture.shape[2]), np.float32)
-    for channel, out in zip(picture, large, strict=True):
-        cv2.resize(channel, out.shape[::-1], out, interpolation=cv2.INTER_CUBIC)
-    return large
 
 
 class OnnxEngine:
@@ -88,5 +81,5 @@ class OnnxEngine:
         values = (cells, samples.phase, samples.valid, scatter, noise, traits[:SENSOR_TRAITS])
         feed = {name: value[None] for name, value in zip(INPUTS, values, strict=True)}
         outputs = self._session(min(scale, GRAPH_SCALES[-1]), cells.shape[:3]).run(None, feed)
-        tile = Tile(*(output[0] for output in outputs))
-        return tile if scale in GRAPH_SCALES else tile._replace(picture=enlarged(tile.picture))
+        curve, mean, frames_used, *layers = (output[0] for output in outputs)
+        return Tile(picture_of(layers, curve.ravel().tolist(), scale), mean, frames_used)

@@ -18,5 +18,11 @@ class Roots:
         sigma = self.variance(light).sqrt()
         return 2 * light / (sigma + self.read.sqrt()), sigma
 
+    @property
+    def curve(self) -> tuple[Tensor, Tensor]:
+        """The light that a root is worth at black, and how much that grows with the root."""
+        return self.read.sqrt(), self.shot / 4
+
     def decode(self, roots: Tensor) -> Tensor:
-        return roots * (self.read.sqrt() + self.shot / 4 * roots.relu())
+        at_black, growth = self.curve
+        return roots * (at_black + growth * roots.relu())

@@ -80,7 +80,7 @@ def _linear_srgb(pixels: np.ndarray, encoding: Encoding) -> np.ndarray:
         table = (
             (np.interp(codes, np.linspace(0, 1, CURVE_POINTS), curve).clip(0, 1) * FULL_SCALE).round().astype(np.uint16)
         )
-        linear = cv2.LUT(pixels, table) if pixels.dtype == np.uint8 else table[pixels]
+        linear = cv2.LUT(pixels, table)
     return linear if linear.ndim == 2 or np.allclose(to_srgb, np.eye(3), atol=2e-3) else cv2.transform(linear, to_srgb)
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from burstcli.models.fast.layers import depthwise, gate, repeat
-from burstcli.models.layers import blur, conv, double, shuffle
+from burstcli.models.layers import conv
 
 
 class Enlarger(nn.Module):
@@ -19,11 +19,10 @@ class Enlarger(nn.Module):
         self.gate, self.hear_lens = gate(context, width), conv(3, context, 1)
         self.sharpening = conv(3, 1, 1, bias=True, gain=0.01)
 
-    def forward(self, picture: Tensor, signals: Tensor, features: Tensor, context: Tensor, camera: Tensor) -> Tensor:
-        """`picture` is (B, 3, 2H, 2W), `context` is at H / 2, and `camera` holds the sensor's traits."""
+    def forward(self, signals: Tensor, features: Tensor, context: Tensor, camera: Tensor) -> tuple[Tensor, Tensor]:
+        """The detail of x2 by cell, and how much x1 is sharpened first. `context` is at H / 2."""
         softness, _, processed, _ = camera[:, :, None, None].split(1, 1)
         lens = torch.cat([softness, softness * softness, processed], 1)
-        kept = self.gate(context + self.hear_lens(lens))
+        kept = self.gate(context + self.hear_lens(lens.expand(-1, -1, *context.shape[2:])))
         x = self.spread(self.from_signals(signals) + self.from_features(features)) * repeat(kept)
-        sharpened = picture + 5 * self.sharpening(lens) * (picture - blur(picture))
-        return double(sharpened) + shuffle(self.detail(x), 4)
+        return self.detail(x), 5 * self.sharpening(lens)

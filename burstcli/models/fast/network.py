@@ -5,6 +5,7 @@ Shapes are as in `models.registered` and `fusion`.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -14,7 +15,7 @@ from burstcli.models.description import FAST_BLOCK
 from burstcli.models.fast.enlarging import Enlarger
 from burstcli.models.fast.fusion import FIT_CUES, TERMS, Blocks, Fused, PseudoBurst
 from burstcli.models.fast.layers import depthwise, gate, repeat
-from burstcli.models.layers import conv, double, nhwc, shuffle
+from burstcli.models.layers import blur, conv, double, nhwc
 from burstcli.models.planes import colour_means
 from burstcli.models.registered import Registered, Restored, Restorer
 from burstcli.models.roots import Roots
@@ -28,6 +29,25 @@ class FastConfig:
     context: int = 16  # channels that the gates read
     by_pixel: bool = False  # see `Description`
     up_width: int = 0  # of the enlarger; without one, x2 is a single layer
+
+
+class Layers(NamedTuple):
+    """The pictures' roots, before any step at their own size. The exported graphs end here."""
+
+    mean: Tensor  # this and the next as in `Restored`
+    frames_used: Tensor
+    colours: Tensor  # (B, 3, H / 2, W / 2)
+    detail: Tensor  # (B, 3 * 4, H, W) of x1, by cell
+    finer: Tensor | None = None  # (B, 3 * 16, H, W) of x2
+    sharpening: Tensor | None = None  # (B, 1, 1, 1) of x1, before it is doubled
+
+    def added_up(self) -> dict[int, Tensor]:
+        """By scale."""
+        one = double(double(self.colours)) + F.pixel_shuffle(self.detail, 2)
+        if self.finer is None:
+            return {1: one}
+        sharpened = one if self.sharpening is None else one + self.sharpening * (one - blur(one))
+        return {1: one, 2: double(sharpened) + F.pixel_shuffle(self.finer, 4)}
 
 
 def loudness(energy: Tensor, precision: Tensor) -> Tensor:
@@ -127,32 +147,33 @@ class FastBIPNet(Restorer):
         coarse = self.head_coarse(z) + self.head_offset(wide) * precision.rsqrt()
         return self.spread(x), near, self.head_middle(y) + double(coarse)
 
-    def restore_blocks(self, burst: Blocks, noise: Tensor, camera: Tensor, scales: tuple[int, ...]) -> Restored:
-        """x4 is x2 enlarged."""
-        with torch.autocast(noise.device.type, enabled=False):  # the features carry the picture: keep them exact
-            fused, roots = self.fuse(burst, noise), Roots(noise)
-            mean, sigma = roots.encode(fused.mean)
-            middle = F.conv2d(F.avg_pool2d(mean, 2), self.to_colours)
-            coarse = F.avg_pool2d(middle, 2)
-            around = F.avg_pool2d(coarse, 3, 1, 1, count_include_pad=False)
-            bands = [2 * (middle - double(coarse)), 3 * (coarse - around)]
-            detail = mean - double(F.conv2d(middle, self.to_planes))
-            signals = torch.cat([detail, (fused.terms / sigma[:, None]).flatten(1, 2)], 1)
-            signals = nhwc(signals) if self.training else signals
-            cues, precision = self.situation(fused, roots, coarse, camera)
-            x, context, correction = self.unet(self.embed(signals), bands, cues, precision)
-
-            pictures = {1: double(double(middle + correction)) + shuffle(self.head(x), 2)}
-            if max(scales) > 1 and self.config.up_width:
-                pictures[2] = self.enlarge(pictures[1], signals, x, context, camera)
-            elif max(scales) > 1:
-                pictures[2] = double(pictures[1]) + shuffle(self.detail(x), 4)
-            light = {scale: roots.decode(pictures[scale]) for scale in {min(scale, 2) for scale in scales}}
-            if max(scales) > 2:
-                light[4] = F.interpolate(light[2], scale_factor=2.0, mode="bicubic")
-            return Restored([light[scale] for scale in scales], fused.mean, repeat(fused.frames_used, FAST_BLOCK))
+    def layers(self, burst: Blocks, noise: Tensor, camera: Tensor, enlarged: bool) -> Layers:
+        fused, roots = self.fuse(burst, noise), Roots(noise)
+        mean, sigma = roots.encode(fused.mean)
+        middle = F.conv2d(F.avg_pool2d(mean, 2), self.to_colours)
+        coarse = F.avg_pool2d(middle, 2)
+        around = F.avg_pool2d(coarse, 3, 1, 1, count_include_pad=False)
+        bands = [2 * (middle - double(coarse)), 3 * (coarse - around)]
+        detail = mean - double(F.conv2d(middle, self.to_planes))
+        signals = torch.cat([detail, (fused.terms / sigma[:, None]).flatten(1, 2)], 1)
+        signals = nhwc(signals) if self.training else signals
+        cues, precision = self.situation(fused, roots, coarse, camera)
+        x, context, correction = self.unet(self.embed(signals), bands, cues, precision)
+        layers = Layers(fused.mean, repeat(fused.frames_used, FAST_BLOCK), middle + correction, self.head(x))
+        if not enlarged:
+            return layers
+        finer, sharpening = (
+            self.enlarge(signals, x, context, camera) if self.config.up_width else (self.detail(x), None)
+        )
+        return layers._replace(finer=finer, sharpening=sharpening)
 
     def restore(self, burst: Registered, noise: Tensor, camera: Tensor, scales: tuple[int, ...]) -> Restored:
-        """`phase` and `valid` hold one value per block, and `smooth` is not read."""
+        """`phase` and `valid` hold one value per block, and `smooth` is not read. x4 is x2 enlarged."""
         blocks = Blocks.of(burst.samples.permute(0, 1, 3, 4, 2), burst.phase, burst.valid, burst.scatter)
-        return self.restore_blocks(blocks, noise, camera[:, :SENSOR_TRAITS], scales)
+        with torch.autocast(noise.device.type, enabled=False):  # the features carry the picture: keep them exact
+            layers = self.layers(blocks, noise, camera[:, :SENSOR_TRAITS], max(scales) > 1)
+            roots = layers.added_up()
+            light = {scale: Roots(noise).decode(roots[scale]) for scale in {min(scale, 2) for scale in scales}}
+            if max(scales) > 2:
+                light[4] = F.interpolate(light[2], scale_factor=2.0, mode="bicubic")
+        return Restored([light[scale] for scale in scales], layers.mean, layers.frames_used)
