@@ -200,7 +200,9 @@ def unpack_cells(cells: np.ndarray) -> np.ndarray:
 
 def grey_image(planes: np.ndarray) -> np.ndarray:
     """(P, h, w) to (2h, 2w): the mean of the colours, or a mosaic as it is."""
-    return unpack_cells(cv2.merge(list(planes.reshape(-1, 4, *planes.shape[1:]).mean(0))))
+    images = len(planes) // 4
+    mix = np.tile(np.eye(4, dtype=np.float32), (images, 1)) / images  # a product is fast in either memory order
+    return unpack_cells(np.moveaxis(planes, 0, -1) @ mix)
 
 
 def block_mean(image: np.ndarray, side: int, width: int | None = None) -> np.ndarray:
