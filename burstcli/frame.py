@@ -5,13 +5,21 @@ from typing import Literal
 
 import numpy as np
 
+from burstcli.errors import BipnetError
+
 Layout = Literal["RGGB", "BGGR", "GRBG", "GBRG", "rgb", "grey"]
 """A Bayer pattern, read from the top left cell row by row, or full-colour or one-channel pixels."""
 
 BAYER_LAYOUTS = ("RGGB", "BGGR", "GRBG", "GBRG")
+MOST_OBLONG = 4
 
 DngTag = tuple[str | int, int, int | str | bytes | tuple[float, ...]]
 """A TIFF tag's type, count and value, as tifffile's `extratags` takes them after the code."""
+
+
+def plausible_aspect(stated: float | None) -> float:
+    """A file's pixel aspect, or 1 if no camera could have meant it."""
+    return float(stated) if stated and 1 / MOST_OBLONG <= stated <= MOST_OBLONG else 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +38,16 @@ class Camera:
     dng_tags: dict[int, DngTag] = field(default_factory=dict)  # matrices and opcodes that hold for a merged DNG
     lossy: bool = False  # rendered, and then compressed with loss
     typical_matrix: bool = False  # the model is unknown, so `camera_to_srgb` is that of a typical camera
+    pixel_aspect: float = 1.0  # a pixel's width over its height, in sensor orientation
+
+    def __post_init__(self) -> None:
+        for name, shape in (("white_balance", (3,)), ("camera_to_srgb", (3, 3))):
+            if (given := np.shape(getattr(self, name))) != shape:
+                raise BipnetError(f"a camera's {name} must have the shape {shape}, not {given}")
+        if not 1 / MOST_OBLONG <= self.pixel_aspect <= MOST_OBLONG:
+            raise BipnetError(
+                f"a pixel's sides may differ {MOST_OBLONG}-fold at most, not as {self.pixel_aspect:g} to 1"
+            )
 
     @property
     def sensor_to_srgb(self) -> np.ndarray:

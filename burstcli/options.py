@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -52,8 +53,12 @@ class Options:
             if not 0 <= value <= most:
                 raise BipnetError(f"--{name} must lie between 0 and {most}, not {value}")
         for name, level in (("black", self.black), ("white", self.white)):
-            if level is not None and not 0 <= level < math.inf:
-                raise BipnetError(f"--{name} must be a level of 0 or more, not {level}")
+            if level is not None and not (isinstance(level, Real) and 0 <= level < math.inf):
+                raise BipnetError(f"--{name} must be one level of 0 or more, not {level}")
+        if self.crop is not None:
+            if len(self.crop) != 4:
+                raise BipnetError(f"--crop takes X,Y,W,H, not {self.crop}")
+            object.__setattr__(self, "crop", tuple(map(int, self.crop)))
         if self.tile is not None and self.tile < LEAST_TILE_PX:
             raise BipnetError(f"--tile must be at least {LEAST_TILE_PX} pixels, not {self.tile}")
         if self.noise is not None and not (0 <= self.noise[0] < math.inf and 0 < self.noise[1] < math.inf):

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from burstcli.developing.grids import shrink
-from burstcli.developing.orientation import upright, upright_size, upright_window
+from burstcli.developing.orientation import upright, upright_size, upright_window, with_square_pixels
 from burstcli.developing.picture import Look, Picture
 from burstcli.developing.recipe import Recipe, finite
 from burstcli.errors import BipnetError
@@ -41,10 +41,13 @@ class _Canvas:
 
     def picture(self) -> Picture:
         scene, recipe, space = self._scene, self._recipe, self._look.space
+        camera, pixels = scene.camera, self._pixels
+        if space != "camera":  # a DNG leaves that to the editor
+            pixels = with_square_pixels(pixels, camera.pixel_aspect, camera.orientation)
         if recipe is None:
-            return Picture(self._pixels, space, scene.camera)
+            return Picture(pixels, space, camera)
         cropped = (scene.window.height, scene.window.width) != tuple(scene.frame_size)
-        return Picture(self._pixels, space, scene.camera, tuple(recipe.gains.tolist()), recipe.exposure_ev, cropped)
+        return Picture(pixels, space, camera, tuple(recipe.gains.tolist()), recipe.exposure_ev, cropped)
 
 
 def develop_each(patches: Iterable[Patch], scene: Scene, looks: Iterable[Look]) -> list[Picture]:

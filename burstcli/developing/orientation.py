@@ -38,6 +38,19 @@ def upright_size(size: tuple[int, int], orientation: int) -> tuple[int, int]:
     return (size[1], size[0]) if _STEPS[orientation][0] else size
 
 
+def stretch(pixel_aspect: float) -> tuple[float, float]:
+    """The factors along the sensor's x and y that make its pixels square, and lose none."""
+    return max(pixel_aspect, 1), max(1 / pixel_aspect, 1)
+
+
+def with_square_pixels(picture: np.ndarray, pixel_aspect: float, orientation: int) -> np.ndarray:
+    """`picture` is upright."""
+    across, down = stretch(pixel_aspect)[:: -1 if _STEPS[orientation][0] else 1]
+    if pixel_aspect == 1:
+        return picture
+    return cv2.resize(picture, None, fx=across, fy=down, interpolation=cv2.INTER_CUBIC)
+
+
 def upright_window(window: Window, size: tuple[int, int], orientation: int) -> Window:
     """Where a window of a frame of `size` lies once the frame is upright."""
     transpose, across, down = _STEPS[orientation]

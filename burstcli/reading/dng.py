@@ -11,7 +11,7 @@ from PIL.ExifTags import Base as Tag
 from tifffile import COMPRESSION, PHOTOMETRIC
 
 from burstcli.errors import BipnetError
-from burstcli.frame import Camera, Frame, Layout
+from burstcli.frame import Camera, Frame, Layout, plausible_aspect
 from burstcli.reading import dng_colour, dng_levels, libraw, mosaics, opcodes, previews, tiff
 from burstcli.reading.dng_file import CFA, Code, DngFile
 from burstcli.reading.header import Header, check_size
@@ -150,7 +150,9 @@ def _camera(dng: DngFile, layout: Layout) -> Camera:
     shading = opcodes.shading(dng.bytes(Code.OPCODE_LIST_2), colour_list, dng.active, dng.crop, stored)
     if warps := opcodes.warps(colour_list, dng.active, dng.crop):
         camera.dng_tags[Code.OPCODE_LIST_3.value] = (tifffile.DATATYPE.UNDEFINED.value, len(warps), warps)
-    return replace(camera, shading=shading)
+    scale = dng.numbers(Code.DEFAULT_SCALE, 2)
+    aspect = scale[0] / scale[1] if scale is not None and scale[1] else None
+    return replace(camera, shading=shading, pixel_aspect=plausible_aspect(aspect))
 
 
 def _metadata(path: Path, dng: DngFile) -> Metadata:

@@ -1,15 +1,16 @@
 """Video clips, through PyAV."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from burstcli.errors import BipnetError
-from burstcli.frame import Frame
+from burstcli.frame import Frame, plausible_aspect
 from burstcli.reading import previews
 from burstcli.reading.extras import import_extra
 from burstcli.reading.header import Header, check_size
@@ -34,19 +35,43 @@ def read_header(path: Path) -> Header:
 def read_frames(path: Path) -> Iterator[Frame]:
     with _opened(path) as (container, stream):
         stream.codec_context.thread_type = "SLICE"  # Frame threads would hide decoding errors.
-        colours, index = stream.codec_context, 0
-        for index, picture in enumerate(container.decode(stream), 1):
-            if picture.is_corrupt:
-                raise ValueError(f"frame {index} cannot be decoded")
+        colours, aspect, index = stream.codec_context, plausible_aspect(stream.sample_aspect_ratio), 0
+        for index, picture in enumerate(_progressive(_decoded(container, stream)), 1):
             encoding = coded_encoding(str(path), colours.color_primaries, colours.color_trc)
             metadata = Metadata(orientation=ORIENTATION_OF_TURN.get(picture.rotation % 360, 1))
-            yield rendered_frame(f"{path.name}#{index}", _rgb(picture), encoding, metadata, lossy=True)
+            frame = rendered_frame(f"{path.name}#{index}", _rgb(picture), encoding, metadata, lossy=True)
+            yield replace(frame, camera=replace(frame.camera, pixel_aspect=aspect))
         if not index:
             raise ValueError("it holds no frames")
 
 
 def read_preview(path: Path) -> np.ndarray:
     return previews.from_frame(next(read_frames(path)))
+
+
+def _decoded(container: Any, stream: Any) -> Iterator[Any]:
+    for index, picture in enumerate(container.decode(stream), 1):
+        if picture.is_corrupt:
+            raise ValueError(f"frame {index} cannot be decoded")
+        yield picture
+
+
+def _progressive(pictures: Iterator[Any]) -> Iterator[Any]:
+    """An interlaced picture holds two moments. It keeps the first, and the other's lines where nothing has moved."""
+    from av.filter import Graph
+
+    first = next(pictures, None)
+    if first is None or not first.interlaced_frame:
+        yield from chain([first] if first else [], pictures)
+        return
+    graph = Graph()
+    source = graph.add_buffer(width=first.width, height=first.height, format=first.format, time_base=first.time_base)
+    graph.link_nodes(source, graph.add("bwdif", "mode=send_frame"), graph.add("buffersink")).configure()
+    for picture in chain([first], pictures, [None]):
+        graph.vpush(picture)
+        with suppress(BlockingIOError, EOFError):  # it waits for the next picture, or has given the last
+            while True:
+                yield graph.vpull()
 
 
 def _rgb(picture: Any) -> np.ndarray:

@@ -12,7 +12,7 @@ from PIL.TiffImagePlugin import IFDRational
 from burstcli.atomic import atomic_path
 from burstcli.developing import Look, Picture, render
 from burstcli.developing.grids import shrink
-from burstcli.developing.orientation import inverse, upright, upright_size, upright_window
+from burstcli.developing.orientation import inverse, stretch, upright, upright_size, upright_window
 from burstcli.developing.picture import Gains
 from burstcli.frame import Camera, DngTag, Layout
 from burstcli.reading.colour import daylight_matrix_tags, model_tags, rational_tag
@@ -34,6 +34,8 @@ def write_linear_dng(picture: Picture, path: Path, exif: Exif) -> None:
     rows = rows_per_strip(width)
     # Black must be 0: darktable ignores any other level in a linear DNG, and shows a magenta veil.
     levels: dict[int, DngTag] = {Base.BlackLevel: ("H", 3, (0,) * 3), Base.WhiteLevel: ("H", 3, (65535,) * 3)}
+    if camera.pixel_aspect != 1:
+        levels[Base.DefaultScale] = rational_tag(np.array(stretch(camera.pixel_aspect)), "2I")
     # Opcodes are relative to the whole frame, and would bend a crop wrongly.
     opcodes = {code: tag for code, tag in camera.dng_tags.items() if code in _OPCODE_LISTS and not picture.cropped}
     with tiff_with_exif(path, exif) as (writer, exif_tags):
@@ -107,8 +109,8 @@ def _sensor_strips(picture: Picture, rows: int) -> Iterator[bytes]:
 def _preview(picture: Picture) -> np.ndarray:
     camera = picture.camera
     small = shrink(picture.pixels, _PREVIEW_PX) / np.float32(65535)
-    as_stored = replace(camera, shading=None, baseline_ev=picture.exposure_ev, orientation=inverse(camera.orientation))
-    return render(small, as_stored, Look(white_balance=picture.white_balance))
+    as_stored = replace(camera, shading=None, baseline_ev=picture.exposure_ev, orientation=1)
+    return render(upright(small, inverse(camera.orientation)), as_stored, Look(white_balance=picture.white_balance))
 
 
 def _colour_tags(camera: Camera, white_balance: Gains, baseline_ev: float) -> dict[int, DngTag]:

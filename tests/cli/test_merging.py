@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import tifffile
 from bursts import linear, psnr, shoot, write_burst
+from dng_files import rationals, shorts, write_dng
 from PIL import Image
 
 from burstcli import Camera, loading, read_frames
@@ -179,3 +180,14 @@ def test_help_and_the_fast_setting_never_import_torch(burst_folder, arguments):
 @pytest.mark.parametrize("command", ["", "sr", "denoise", "lowlight", "batch", "info", "example", "train", "evaluate"])
 def test_every_help_has_an_example(bipnet, command):
     assert f"Example: bipnet {command}" in bipnet(*command.split(), "--help")[1]
+
+
+@pytest.mark.parametrize(("orientation", "shape"), [(1, (96, 256)), (6, (256, 96))])
+def test_oblong_pixels_become_square_and_a_dng_leaves_that_to_the_editor(bipnet, tmp_path, orientation, shape):
+    tags = {274: shorts(orientation), 50718: rationals([2, 1], "2I")}
+    source = write_dng(tmp_path / "a.dng", shoot(frames=1).as_frames()[0].pixels, tags=tags)
+    for name in ("b.png", "b.dng"):
+        assert bipnet("denoise", source, "-o", tmp_path / name, *FAST)[0] == 0
+    assert Image.open(tmp_path / "b.png").size == shape[::-1]
+    (frame,) = read_frames(tmp_path / "b.dng")
+    assert (frame.pixels.shape[:2], frame.camera.pixel_aspect) == ((96, 128), 2)

@@ -1,6 +1,7 @@
 import struct
 import sys
 import zlib
+from fractions import Fraction
 
 import imagecodecs
 import numpy as np
@@ -191,13 +192,16 @@ def test_heic_is_turned_only_once(tmp_path):
     assert (frame.pixels.shape[:2], frame.camera.orientation) == ((48, 32), 1)
 
 
-def write_clip(path, *, pixel_format="yuv420p", turn=0, pictures=(RGB,) * 5, **options):
+def write_clip(path, *, pixel_format="yuv420p", turn=0, pictures=(RGB,) * 5, aspect=1, interlaced=False, **options):
     """Coded as cameras do, in BT.709 with limited range."""
     av = pytest.importorskip("av")
     with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream("libx264", rate=25, options={"crf": "1"})
+        stream = container.add_stream(
+            "libx264", rate=25, options={"crf": "1", "x264-params": f"tff={interlaced:d}" if interlaced else ""}
+        )
         codec = stream.codec_context
         codec.width, codec.height, codec.pix_fmt, codec.colorspace = 48, 32, pixel_format, 1
+        codec.sample_aspect_ratio = Fraction(aspect)
         if turn:
             stream.set_display_rotation(turn)
         for pixels in pictures:
@@ -217,6 +221,19 @@ def test_a_clip_gives_each_frame(tmp_path, name, pixel_format):
     frames = list(read_frames(path))
     assert len({frame.name for frame in frames}) == read_header(path).frame_count == 5
     np.testing.assert_allclose(frames[3].pixels[9, 9] / 65535, LINEAR, atol=0.012)
+
+
+def test_a_clip_states_its_oblong_pixels(tmp_path):
+    assert next(read_frames(write_clip(tmp_path / "a.mp4", aspect="3/2"))).camera.pixel_aspect == 1.5
+
+
+def test_an_interlaced_clip_has_no_comb_teeth(tmp_path):
+    pictures = np.zeros((5, 32, 48, 3), np.uint8)
+    for field in range(10):
+        pictures[field // 2, field % 2 :: 2, : 4 + 4 * field] = 200
+    frames = list(read_frames(write_clip(tmp_path / "a.mts", pictures=pictures, interlaced=True)))
+    assert len(frames) == 5
+    assert set((frames[2].pixels[4:-4, :, 0] > 9000).sum(1)) in ({20}, {24})
 
 
 def test_a_portrait_clip_has_its_orientation(tmp_path):
