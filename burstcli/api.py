@@ -1,6 +1,8 @@
 """Merging, for Python programs: from files, from decoded frames, or from bare arrays."""
 
+import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import get_args
@@ -12,13 +14,13 @@ from burstcli.errors import BipnetError
 from burstcli.frame import BAYER_LAYOUTS, Frame, Layout
 from burstcli.job import finish, look_for, prepare
 from burstcli.loading import check_alike, pack_frame
+from burstcli.merging.tiling import joined
 from burstcli.options import DEFAULTS, Options, Task
 from burstcli.pipeline import Merge, plan_merge
 from burstcli.progress import Progress, silent
 from burstcli.reading import find_frames
 from burstcli.reading.header import check_size
 from burstcli.report import Report
-from burstcli.scene import Window
 
 Name = str | PathLike[str]
 
@@ -61,14 +63,15 @@ def merge_arrays(
     """
     frames = np.asarray(frames)
     white = float(np.iinfo(frames.dtype).max) if frames.dtype.kind in "ui" else 1.0
-    black = np.zeros((2, 2) if layout in BAYER_LAYOUTS else 3 if layout == "rgb" else 1, np.float32)
-    burst = (Frame(f"frame {index}", pixels, layout, black, white) for index, pixels in enumerate(frames))
+    burst = (Frame(f"frame {index}", pixels, layout, np.zeros(1), white) for index, pixels in enumerate(frames))
     planned = _plan(burst, None, options, progress)
-    _, _, width, height = planned.scene.window.times(planned.scene.scale)
-    picture = np.empty((height, width, 3), np.float32)
-    for left, top, pixels in planned.patches(progress):
-        np.multiply(pixels, 2**planned.scene.linear_ev, out=picture[Window(left, top, *pixels.shape[1::-1]).slices])
+    picture = joined(planned.patches(progress), planned.scene.window.times(planned.scene.scale))
+    picture *= 2**planned.scene.linear_ev
     return picture
+
+
+def _black_shape(layout: Layout) -> tuple[int, ...]:
+    return (2, 2) if layout in BAYER_LAYOUTS else (3,) if layout == "rgb" else (1,)
 
 
 def _checked(frame: Frame) -> Frame:
@@ -80,7 +83,10 @@ def _checked(frame: Frame) -> Frame:
     check_size(Path(frame.name), (shape[0], shape[1]))
     if not np.isfinite(frame.pixels).all():
         raise BipnetError(f"{frame.name}: holds NaN or infinite values")
-    return frame
+    shape = _black_shape(frame.layout)
+    if np.size(frame.black_dn) not in (1, math.prod(shape)):
+        raise BipnetError(f"{frame.name}: expected one black level or {shape}, got {np.shape(frame.black_dn)}")
+    return replace(frame, black_dn=np.resize(np.asarray(frame.black_dn, np.float32), shape))
 
 
 def _plan(frames: Iterable[Frame], task: Task | None, options: Options, progress: Progress) -> Merge:

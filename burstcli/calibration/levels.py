@@ -8,6 +8,7 @@ from burstcli.burst import PackedFrame
 
 BINS = 1024
 SAMPLED_CELLS = 200_000
+LEAST_UNLIT, LEAST_SINGLES = 0.002, 0.1  # shares of the pixels, and of the unlit ones
 
 
 def rough_brightness(frame: PackedFrame) -> float:
@@ -48,11 +49,20 @@ def find_clip_level(frames: Sequence[PackedFrame]) -> float:
     return min(pile_up(values[image, ..., site]) for image in range(len(values)) for site in range(4))
 
 
+def counts_photons(values: np.ndarray) -> bool:
+    """Without read noise, many pixels have no photon and many have exactly one. Nothing was cut off there."""
+    none = values == values.min()
+    one = values == values[~none].min(initial=np.inf)
+    return bool(none.mean() > LEAST_UNLIT and one.sum() > LEAST_SINGLES * none.sum())
+
+
 def clipped_at_black(frame: PackedFrame) -> bool:
     """Whether noise below black was cut off, which leaves shadows too bright on average."""
+    counts = sparse_counts(frame)
+    if counts.dtype.kind == "f" and counts_photons(counts):
+        return False
     if frame.camera.rendered:
         return True
-    counts = sparse_counts(frame)
     one_count = 1 if counts.dtype.kind == "u" else 1e-6 * frame.range_dn
     above_black = (counts - frame.black_dn[:, None, None]) / one_count
     return bool((above_black < -1).mean() < 0.02 * (np.abs(above_black) <= 0.5).mean() - 1e-5)

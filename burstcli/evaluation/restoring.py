@@ -14,7 +14,7 @@ from burstcli.developing import Look, render
 from burstcli.evaluation.benchmarks import Benchmark
 from burstcli.evaluation.interpolation import interpolate_frame
 from burstcli.frame import Camera, Layout
-from burstcli.merging.tiling import GRID, blend, split
+from burstcli.merging.tiling import GRID, blend, joined, split
 from burstcli.options import Options
 from burstcli.scene import Patch, Window
 
@@ -83,8 +83,9 @@ class PaperRestorer:
             return Patch(factor * part.left, factor * part.top, picture[0].permute(1, 2, 0).cpu().numpy())
 
         side = self.tile_px // (1 if config.task == "denoise" else 2) if self.tile_px else PAPER_TILE
-        bands = blend(map(restore, split(whole, side)), factor * whole.width, factor * 2 * _MARGIN)
-        return _channels_first(np.concatenate([band.pixels for band in bands])[: factor * height, : factor * width])
+        patches = blend(map(restore, split(whole, side)), whole.times(factor), factor * 2 * _MARGIN)
+        picture = joined(patches, whole.times(factor), config.output_channels)
+        return _channels_first(picture[: factor * height, : factor * width])
 
     def single_frame(self, sample: Sample) -> Tensor:
         benchmark, frame = self.benchmark, sample.frames[0]

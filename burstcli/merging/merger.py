@@ -63,7 +63,7 @@ class Merger:
                 yield Patch(*tiles[index].seen_from(area).times(zoom)[:2], pixels)
 
         target = wanted.times(self.scale).seen_from(area.times(zoom))
-        patches = blend(finished(), area.width * zoom, 2 * feather * zoom) if feather else finished()
+        patches = blend(finished(), area.seen_from(area).times(zoom), 2 * feather * zoom) if feather else finished()
         if self.blotching:
             frames_used = self.frames_used[area.times(1 / GRID).slices]
             patches = without_blotches(patches, frames_used, self.blotching, GRID * zoom)

@@ -116,8 +116,7 @@ def test_blending_joins_overlapping_tiles_without_a_step():
     whole = Window(0, 0, 100, 72)
     tiles = [tile.grown(4, whole) for tile in tiling.split(whole, 36)]
     patches = [Patch(t.left, t.top, np.full((t.height, t.width, 3), i % 2, np.float32)) for i, t in enumerate(tiles)]
-    picture = np.concatenate([band.pixels for band in tiling.blend(patches, 100, 8)])
-    assert picture.shape == (72, 100, 3)
+    picture = tiling.joined(tiling.blend(patches, whole, 8), whole)
     assert (picture.min(), picture.max()) == (0, 1)
     assert max(np.abs(np.diff(picture, axis=axis)).max() for axis in (0, 1)) <= 1 / 8
 

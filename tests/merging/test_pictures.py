@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from bursts import linear, psnr, scene, shoot, with_pixels
 
-from burstcli import BipnetError, Options, merge_arrays, merge_frames
+from burstcli import BipnetError, Camera, Options, merge_arrays, merge_frames
 from burstcli.frame import BAYER_LAYOUTS
 from burstcli.merging.lights import Knees
 from burstcli.simulation.shoot import BLACK_DN, Shoot, shoot_burst
@@ -178,3 +178,26 @@ def test_any_small_burst_gives_finite_values_and_is_left_unchanged(seed):
 def test_bad_arrays_are_refused(frames, layout, message):
     with pytest.raises(BipnetError, match=message):
         merge_arrays(frames, layout)
+
+
+def test_photon_counts_without_read_noise_keep_their_light():
+    light = scene(size=(128, 160))[..., 1]
+    frames = np.random.default_rng(0).poisson(light, (12, *light.shape)).astype(np.float32) / 10
+    assert merge_arrays(frames, "grey", Options(quality="fast")).mean() == pytest.approx(frames.mean(), rel=0.05)
+
+
+def test_tiles_leave_no_seams_in_a_plain_night_sky():
+    frames = shoot_burst(np.full((128, 256, 3), 1e-3, np.float32), Shoot(8, shot=3e-4, read=2e-6)).as_frames()
+    columns = cv2.blur(linear(frames, tile=128, strength=2), (1, 24))[:, 16:-16]
+    steps = np.abs(np.diff(columns, axis=1)).mean((0, 2))
+    assert steps.max() < 2.5 * np.median(steps)
+
+
+def test_one_black_level_stands_for_every_site_and_a_wrong_count_is_refused():
+    frames = shoot(frames=2).as_frames()
+    alike = linear([replace(frame, black_dn=frame.black_dn[0, 0]) for frame in frames], quality="fast")
+    assert np.array_equal(alike, linear(frames, quality="fast"))
+    with pytest.raises(BipnetError, match="one black level"):
+        linear([replace(frame, black_dn=np.zeros(3)) for frame in frames])
+    with pytest.raises(BipnetError, match="white_balance must have the shape"):
+        Camera(white_balance=(2, 1, 1.5, 1))
