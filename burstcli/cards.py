@@ -50,14 +50,27 @@ def inspect_bursts(inputs: Name | Sequence[Name], *, progress: Progress = silent
             yield Found(files, error=str(error))
 
 
+def _shows_another_burst(picture: Path, files: list[Path]) -> bool:
+    """By the time that it has from its reference: cameras use their file names again on the next card."""
+    try:
+        taken = read_header(picture).taken
+        return taken is not None and all(read_header(path).taken != taken for path in files)
+    except BipnetError:
+        return False
+
+
 def _plan(task: Task, files: list[Path], folder: Path, output: Path, suffix: str) -> Outcome:
     try:
         if len(files) == 1 and read_header(files[0]).frame_count == 1:
             return Outcome(files, "single shot")
     except BipnetError as error:
         return Outcome(files, "failed", error=str(error))
-    target = output / files[0].parent.relative_to(folder) / f"{files[0].stem}_{task}{suffix}"
-    return Outcome(files, "done before" if target.is_file() and is_own_output(target) else "planned", target)
+    place, stem = output / files[0].parent.relative_to(folder), f"{files[0].stem}_{task}"
+    target, number = place / f"{stem}{suffix}", 1
+    while (done := target.is_file() and is_own_output(target)) and _shows_another_burst(target, files):
+        number += 1
+        target = place / f"{stem}-{number}{suffix}"
+    return Outcome(files, "done before" if done else "planned", target)
 
 
 def merge_batch(

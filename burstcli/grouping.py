@@ -4,7 +4,8 @@ import os
 import statistics
 from collections import deque
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import groupby, pairwise
 from pathlib import Path
 
@@ -23,6 +24,7 @@ SHORT_PAUSE_S = 5  # never ends a burst: a camera may take this long to empty it
 LONGEST_PAUSE_S = {Likeness.STEADY: TRIPOD_PAUSE_S, Likeness.SHIFTED: HANDHELD_PAUSE_S, Likeness.BENT: SHORT_PAUSE_S}
 LONG_EXPOSURE_S = 2  # nobody holds a camera for this long
 RHYTHM_BREAK = 8  # a pause this many times the usual one ends a burst
+LEAST_ORDERED = 0.75  # of the pairs that were shot in a row, which the names must keep in a row
 SYSTEM_FOLDERS = ("$RECYCLE.BIN", "System Volume Information", "__MACOSX", "@eaDir")
 
 
@@ -30,8 +32,8 @@ SYSTEM_FOLDERS = ("$RECYCLE.BIN", "System Volume Information", "__MACOSX", "@eaD
 class _Shot:
     path: Path
     header: Header | None  # None for a clip, or if the header cannot be read
-    blank: bool  # its picture tells nothing
-    group: list["_Shot"]  # shared by its members
+    blank: bool = False  # its picture tells nothing
+    group: list["_Shot"] = field(default_factory=list)  # shared by its members
 
     @property
     def alone(self) -> bool:
@@ -71,20 +73,19 @@ def find_bursts(root: Path, progress: Progress = silent) -> list[list[Path]]:
 
 
 def group_bursts(paths: Sequence[Path], progress: Progress = silent) -> list[list[Path]]:
-    """Splits files, in the order they were shot, into bursts. Each file is in one group; a single shot is its own.
+    """Splits files, in the order of their names, into bursts. Each file is in one group; a single shot is its own.
 
     An unreadable file inside a burst stays there, so that merging reports it; elsewhere it stands alone.
     """
-    shots: list[_Shot] = []
+    shots = _in_shooting_order([_Shot(path, _header(path)) for path in paths])
     recent: deque[tuple[_Shot, Sketch | None]] = deque(maxlen=LOOK_BACK)
-    for path, (header, drawing) in zip(paths, threaded_map(_inspect, paths), strict=True):
-        shot = _Shot(path, header, header is not None and (drawing is None or drawing.hard_to_match), [])
+    for done, (shot, drawing) in enumerate(zip(shots, threaded_map(_sketch, shots), strict=True), 1):
+        shot.blank = shot.header is not None and (drawing is None or drawing.hard_to_match)
         shot.group.append(shot)
         if drawing:
             _link(shot, drawing, reversed(recent))
-        shots.append(shot)
         recent.append((shot, drawing))
-        progress("Grouping", len(shots), len(paths))
+        progress("Grouping", done, len(shots))
     _place_blanks(shots)
     groups: dict[int, list[_Shot]] = {}
     for shot in shots:
@@ -97,15 +98,32 @@ def _refuse_folder(error: OSError) -> None:
         raise BipnetError(f"{error.filename}: cannot be read: {error.strerror}") from error
 
 
-def _inspect(path: Path) -> tuple[Header | None, Sketch | None]:
-    if path.suffix.lower() in suffixes.CLIP:
-        return None, None
-    header = None
+def _header(path: Path) -> Header | None:
     try:
-        header = read_header(path)
-        return header, sketch(read_preview(path))
+        return None if path.suffix.lower() in suffixes.CLIP else read_header(path)
     except BipnetError:
-        return header, None
+        return None
+
+
+def _sketch(shot: _Shot) -> Sketch | None:
+    try:
+        return sketch(read_preview(shot.path)) if shot.header else None
+    except BipnetError:
+        return None
+
+
+def _in_shooting_order(shots: list[_Shot]) -> list[_Shot]:
+    """By name, unless the names plainly scatter shots that were taken together. A clock can be wrong, or reset."""
+
+    def close_pairs(order: list[_Shot]) -> int:
+        timed = (pair for pair in pairwise(order) if _apart_s(*pair) is not None)
+        return sum(_could_follow(first, second, SHORT_PAUSE_S) for first, second in timed)
+
+    times, latest = {}, datetime.min
+    for shot in shots:
+        times[shot] = latest = (shot.header and shot.header.taken) or latest  # without a time, it keeps its neighbour
+    by_time = sorted(shots, key=times.__getitem__)
+    return by_time if close_pairs(shots) < LEAST_ORDERED * close_pairs(by_time) else shots
 
 
 def _link(shot: _Shot, drawing: Sketch, earlier: Iterable[tuple[_Shot, Sketch | None]]) -> None:

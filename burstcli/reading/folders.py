@@ -11,6 +11,7 @@ from burstcli.reading import suffixes
 from burstcli.reading.files import is_own_output
 
 FEW_STRAYS = 2  # this many pictures beside RAW files are strays, however few the RAW files
+EDIT_MARK = re.compile(r"(?<=^img_)e|[-_ ]edit(ed)?(-\d+)?$")  # as Apple, Google and Adobe name an edited copy
 
 
 def find_frames(inputs: Sequence[Path]) -> list[Path]:
@@ -55,7 +56,17 @@ def _sift(files: Iterable[Path]) -> list[Path]:
         for folder, name in sorted(distinct, key=lambda key: (natural_key(str(key[0])), natural_key(key[1])))
     ]
     stills = [path for path in paths if _suffix(path) in suffixes.RAW + suffixes.RENDERED and not is_own_output(path)]
-    return _one_per_shot(stills) or [path for path in paths if _suffix(path) in suffixes.CLIP]
+    return _one_per_shot(_without_edits(stills)) or [path for path in paths if _suffix(path) in suffixes.CLIP]
+
+
+def _without_edits(paths: list[Path]) -> list[Path]:
+    shots = {(path.parent, _shot_name(path)) for path in paths}
+
+    def has_original(path: Path) -> bool:
+        original, marks = EDIT_MARK.subn("", _shot_name(path))
+        return marks > 0 and (path.parent, original) in shots
+
+    return [path for path in paths if not has_original(path)]
 
 
 def _one_per_shot(paths: list[Path]) -> list[Path]:

@@ -2,6 +2,9 @@ import json
 
 import pytest
 from bursts import shoot, write_burst
+from PIL import Image
+
+from burstcli import Camera
 
 SIZE = (192, 256)
 PICTURES = ["IMG_10_denoise.png", "IMG_1_denoise.png", "IMG_6_denoise.png"]
@@ -31,6 +34,16 @@ def test_a_card_gives_a_picture_per_burst_and_a_second_run_skips_them(bipnet, ca
     assert pictures(card) == PICTURES
     (card / "merged/100" / PICTURES[2]).unlink()
     assert batch(bipnet, card) == (0, [(5, "done before"), (3, "merged"), (1, "single shot"), (7, "done before")])
+
+
+def test_another_card_with_the_same_names_gets_pictures_of_its_own(bipnet, tmp_path):
+    for seed, status in ((0, "merged"), (1, "merged"), (0, "done before"), (1, "done before")):
+        exif = Image.Exif()
+        exif[306] = f"2024:05:0{seed + 1} 12:00:00"
+        camera = Camera("Test", "Bench", exif=exif.tobytes())
+        write_burst(tmp_path / "100", shoot(seed, SIZE, frames=3).as_frames(), camera=camera)
+        assert batch(bipnet, tmp_path) == (0, [(3, status)])
+    assert pictures(tmp_path) == ["IMG_1_denoise-2.png", "IMG_1_denoise.png"]
 
 
 def test_a_dry_run_shows_the_groups_and_writes_nothing(bipnet, card):

@@ -196,3 +196,17 @@ def test_long_exposures_in_a_row_are_one_burst_whatever_they_show(card, exposure
     for index in range(4):
         card.shoot(index, at=index * interval_s, tags={33434: rationals(exposure_s)})
     assert card.sizes() == sizes
+
+
+def test_names_that_scatter_bursts_give_way_to_the_clock(card):
+    for _ in range(3):
+        for scene in range(7):
+            card.shoot(scene, at=100 * scene)
+    assert card.sizes() == [3] * 7
+
+
+def test_times_that_jump_about_leave_the_names_order(card):
+    for scene, times in enumerate([(0, 2, 1), (1, 0, 2), (2, 1, 0)]):  # as a parallel export stamps them
+        for at in times:
+            card.shoot(scene, at=at)
+    assert card.sizes() == [3] * 3

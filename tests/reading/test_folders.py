@@ -36,6 +36,8 @@ def write_signed(path, software):
         ("1.dng screenshot.png cover.jpg", "1.dng"),
         ("1.dng 2.jpg 3.jpg 4.jpg", "1.dng 2.jpg 3.jpg 4.jpg"),
         ("1.HEIC 1.JPG 1.MOV 2.HEIC 2.AAE", "1.HEIC 2.HEIC"),
+        ("IMG_1.JPG IMG_E1.JPG IMG_2.JPG IMG_2-edited.jpg IMG_2-Edit-2.tif", "IMG_1.JPG IMG_2.JPG"),
+        ("1-edited.jpg IMG_E2.JPG", "1-edited.jpg IMG_E2.JPG"),
         ("a.MP4 a.THM", "a.MP4"),
         ("12.00.01.jpg 12.00.02.jpg [é]².jpg", "12.00.01.jpg 12.00.02.jpg [é]².jpg"),
     ],
