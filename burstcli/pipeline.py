@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import get_args
 
 import numpy as np
@@ -24,9 +25,10 @@ from burstcli.merging.lights import FACTOR, Knees
 from burstcli.merging.merger import Merger
 from burstcli.merging.restoring import Restoring
 from burstcli.merging.steadying import Steadying
-from burstcli.merging.subjects import subject_checks
+from burstcli.merging.subjects import Check, subject_checks
 from burstcli.merging.texture import texture_share
 from burstcli.merging.tiling import FOOTPRINTS, GRID, common_size, tile_side
+from burstcli.merging.tints import weigh_tints
 from burstcli.merging.views import choose_views
 from burstcli.models.description import Description
 from burstcli.models.traits import BLUR_RANGE_PX, camera_traits
@@ -79,6 +81,13 @@ def make_steadying(found: Analysis, noises: np.ndarray, blur_px: float) -> Stead
     return Steadying.of(shake, found.frames[0].kind, noises, blur_px)
 
 
+def choose_checks(found: Analysis, description: Description, noises: np.ndarray) -> list[Check]:
+    if description.interpolates:
+        return subject_checks(found.frames, found.flow, noises, found.calibration.clip_level)
+    wanted = description.block > 1 and found.calibration.changing
+    return [partial(weigh_tints, frames=found.frames, noises=noises)] if wanted else []
+
+
 def make_knees(found: Analysis, noise: Noise) -> Knees:
     return Knees.of(unclipped_colours(found.frames, found.motions, FACTOR, found.calibration.clip_level), noise)
 
@@ -99,7 +108,6 @@ def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -
     reference, description, clip_level = found.frames[0], engine.description, found.calibration.clip_level
     blur_px = float(np.clip(found.blur_px * options.sharpness, *BLUR_RANGE_PX))
     ours, shifted = description.architecture != "paper", any(options.view_shift_px)
-    checked = description.interpolates and not shifted
     brightening = float(np.clip(BRIGHTENED_MEAN / max(found.overview.mean(), 1e-6), 1, 300))
     grey, to_srgb = reference.kind == "grey", reference.camera.sensor_to_srgb
     noises = noise_by_frame(found.noise, found.frames)
@@ -126,7 +134,7 @@ def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -
         side=choose_side(engine, len(found.frames), found.window, options),
         views=choose_views(options.quality, shifted),
         steadying=make_steadying(found, noises, blur_px) if ours and not shifted else None,
-        checks=subject_checks(found.frames, found.flow, noises, clip_level) if checked else (),
+        checks=() if shifted else choose_checks(found, description, noises),
         calming=calming,
         blotching=blotching_noise(stated, found.overview, reference.camera.lossy) if ours and not grey else None,
     )

@@ -30,6 +30,7 @@ class Calibration:
     noise: Noise  # of the reference, from that frame alone
     repaired_pixels: int
     flickered: bool  # and the bands were taken out
+    changing: bool  # the scene or its light
     headroom_ev: float  # by which undoing a tone curve darkened the frames
 
 
@@ -74,12 +75,12 @@ def calibrate(frames: Sequence[PackedFrame], options: Options, most_frames: int 
     flickered = options.screen_frames and remove_flicker(surveys, clip_level)
     if flickered:
         surveys = survey_all()
-    reference, verdicts, fog = screen()
+    reference, verdicts, fog, changing = screen()
     headroom_ev = straighten(frames, surveys, verdicts) if options.screen_frames else None
     if headroom_ev is not None:
         clipped, noise = measure(typical)
         surveys = survey_all()
-        reference, verdicts, fog = screen()
+        reference, verdicts, fog, changing = screen()
     alike = (frames[reference].exposure, frames[reference].iso) == (typical.exposure, typical.iso)
     if not alike or verdicts[frames.index(typical)].dropped:
         clipped, noise = measure(frames[reference])
@@ -95,4 +96,6 @@ def calibrate(frames: Sequence[PackedFrame], options: Options, most_frames: int 
         elif verdict.dropped is None and verdict.gain is not None and verdict.motion is not None:
             used.append(replace(frames[index], gain=verdict.gain))
             motions.append(verdict.motion)
-    return Calibration(used, motions, verdicts, clip_level, clipped, noise, repaired, flickered, headroom_ev or 0.0)
+    return Calibration(
+        used, motions, verdicts, clip_level, clipped, noise, repaired, flickered, changing, headroom_ev or 0.0
+    )

@@ -87,10 +87,22 @@ def leading_exposure(
 
 
 def best_reference(
-    surveys: Sequence[Survey], motions: dict[int, np.ndarray], anchor: int, signals: dict[int, float]
+    surveys: Sequence[Survey],
+    motions: dict[int, np.ndarray],
+    anchor: int,
+    signals: dict[int, float],
+    oddness: dict[int, float],
 ) -> int:
-    """The sharpest of the frames in `signals`. Where the scene changes, one near the middle is easier to merge into."""
+    """The sharpest of the frames in `signals`. Where the scene changes, one near the middle is easier to merge into.
+
+    `oddness` is the share of a frame that shows something else than most do.
+    """
     alike = {i: likeness(surveys[anchor].detail, surveys[i].detail, motions[i]) for i in signals if i != anchor}
     closest = max(alike.values(), default=1)  # what noise alone allows
-    changes = {index: min(closest - found, MOST_CHANGE) for index, found in alike.items()} | {anchor: -MIDDLE_BONUS}
-    return max(signals, key=lambda index: signals[index] - changes[index])
+    least_odd = min(oddness.values(), default=0)
+
+    def change(index: int) -> float:
+        moved = max(closest - alike.get(index, closest), oddness.get(index, 0) - least_odd)
+        return min(moved, MOST_CHANGE) - MIDDLE_BONUS * (index == anchor)
+
+    return max(signals, key=lambda index: signals[index] - change(index))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from burstcli.burst import PackedFrame, stated_gain
+from burstcli.calibration.changes import odd_places, outsiders
 from burstcli.calibration.gains import Fit, fit_gain
 from burstcli.calibration.noise import Noise
 from burstcli.calibration.reference import best_reference, leading_exposure
@@ -24,6 +25,7 @@ PLAIN_MATCH = 0.6  # a correlation that needs no second opinion
 MOTTLE_CONTRAST = 1.6 / 255  # a camera leaves a plain wall or sky with patches this strong, which match nothing
 JUDGED_STOPS = 3.3  # from the anchor; what a frame further off adds to a bracket, no other can replace
 RECENT_GROUPS = 4
+LEAST_CHANGING = 0.02  # of a frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,7 @@ class Screening(NamedTuple):
     reference: int
     verdicts: list[Verdict]  # on every frame
     fog: np.ndarray | None  # (3,) by which the frames' black lies above the stated level
+    changing: bool  # some frame shows plainly other colours than most
 
 
 def same_scene(first: Survey, second: Survey, found: Match) -> bool:
@@ -115,7 +118,13 @@ def scene_groups(surveys: Sequence[Survey], members: Sequence[int]) -> list[list
 def several_bursts(groups: Sequence[Sequence[str]], how: str) -> BipnetError:
     spans = [names[0] if len(names) == 1 else f"{names[0]} to {names[-1]} ({len(names)} frames)" for names in groups]
     listed = "; ".join(spans[:12]) + (f"; and {len(spans) - 12} more" if len(spans) > 12 else "")
-    return BipnetError(f"the frames {how}: {listed}. Name one burst's files, or use `bipnet batch`")
+    one_clip = len({name.rpartition("#")[0] or name for names in groups for name in names}) == 1
+    remedy = (
+        "Trim the clip, or pick a scene with --reference"
+        if one_clip
+        else "Name one burst's files, or use `bipnet batch`"
+    )
+    return BipnetError(f"the frames {how}: {listed}. {remedy}")
 
 
 def routes(surveys: Sequence[Survey], members: Iterable[int], settled: Collection[int]) -> Iterator[tuple[int, int]]:
@@ -148,6 +157,8 @@ def align_scene(
     if len(motions) == len(members):
         return anchor, motions
     groups = scene_groups(surveys, members)
+    if any(wanted in group and len(group) > 1 for group in groups):
+        return anchor, motions
     largest = max(groups, key=len)
     rivals = any(len(group) > 1 for group in groups if group is not largest)
     if len(groups) > 1 and (rivals or 2 * len(largest) <= len(members)):
@@ -188,7 +199,10 @@ def screen_frames(
     drowned = max((gains[index][1] for index in fogs), default=0)
     fog = fogs[min(fogs, key=lambda index: gains[index][1])] if fogs else None
     reasons |= {index: "too dark" for index, gain in gains.items() if gain[1] <= drowned and index != wanted}
-    details = fine_detail(surveys[anchor], surveys, motions, gains)
+    odd = odd_places(surveys[anchor], surveys, motions, gains, noise) if screen else {}
+    oddness = {index: float(flags.mean()) for index, flags in odd.items()}
+    reasons |= {index: "unlike the others" for index in outsiders(oddness) if index != wanted}
+    details = fine_detail(surveys[anchor], surveys, motions, gains, odd)
     signals = {index: detail.signal for index, detail in details.items()}
     stops = {index: float(np.log2(gain[1])) for index, gain in gains.items() if index not in reasons}
     judged = {index: details[index] for index in stops if screen and abs(stops[index]) < JUDGED_STOPS}
@@ -198,7 +212,7 @@ def screen_frames(
         kept = {index: float(gain[1]) for index, gain in sorted(gains.items()) if index not in reasons}
         drowning = noise if fog is None else Noise(0, float(fog.max()) ** 2)
         candidates = leading_exposure(surveys, motions, kept, drowning)
-        reference = best_reference(surveys, motions, anchor, {index: signals[index] for index in candidates})
+        reference = best_reference(surveys, motions, anchor, {index: signals[index] for index in candidates}, oddness)
 
     to_anchor, best = np.linalg.inv(motions[reference]), max(*signals.values(), 1e-30)
     verdicts = [
@@ -212,4 +226,5 @@ def screen_frames(
         else Verdict(reasons[index])
         for index in range(len(frames))
     ]
-    return Screening(reference, verdicts, fog)
+    changing = any(share > LEAST_CHANGING for index, share in oddness.items() if index not in reasons)
+    return Screening(reference, verdicts, fog, changing)

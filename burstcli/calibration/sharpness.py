@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from burstcli.calibration.changes import usual
 from burstcli.calibration.survey import Survey
 from burstcli.registration.coarse import pull
 
@@ -24,9 +25,15 @@ class Detail(NamedTuple):
 
 
 def fine_detail(
-    anchor: Survey, surveys: Sequence[Survey], motions: dict[int, np.ndarray], gains: dict[int, np.ndarray]
+    anchor: Survey,
+    surveys: Sequence[Survey],
+    motions: dict[int, np.ndarray],
+    gains: dict[int, np.ndarray],
+    odd: dict[int, np.ndarray],
 ) -> dict[int, Detail]:
+    """In its `odd` places, a frame is credited with no more than the usual one: a passer-by makes it no sharper."""
     own, details = np.maximum(anchor.colours.mean(-1), 0), {}
+    common = usual(lambda i: pull(surveys[i].edges, motions[i]) / gains[i][1] ** 2, list(odd)) if odd else anchor.edges
     for index, motion in motions.items():
         other, gain = surveys[index], float(gains[index][1])
         edges, noise = pull(other.edges, motion), pull(other.edge_noise, motion)
@@ -35,6 +42,8 @@ def fine_detail(
         light = np.maximum(light, RIM_SHARE * cv2.dilate(light, np.ones((3, 3), np.uint8)))
         weight = 1 / (light + 0.3 * own.mean() + 1e-9)
         shared = np.isfinite(edges + anchor.edges)
+        there = shared & np.isfinite(common) & odd.get(index, False)
+        edges[there] *= min(gain**2 * (weight[there] @ common[there]) / (weight[there] @ edges[there] + 1e-30), 1)
         if shared.mean() < LEAST_SHARED:  # too little to judge by
             edges, noise, gain, shared = anchor.edges, anchor.edge_noise, 1.0, np.isfinite(anchor.edges)
         parts = (edges - noise) / gain**2, noise / gain**2, anchor.edges - (1 + NOISE_DOUBT) * anchor.edge_noise

@@ -84,6 +84,14 @@ def test_two_bursts_are_refused_with_both_listed():
         analysed(frames)
 
 
+def test_a_reference_picks_its_scene_from_a_clip_with_a_cut():
+    shots = good(3) + shoot(7, SIZE, frames=4).as_frames()
+    frames = [replace(frame, name=f"a.mp4#{index}") for index, frame in enumerate(shots, 1)]
+    with pytest.raises(BipnetError, match="Trim the clip"):
+        analysed(frames)
+    assert [frame.used for frame in analysed(frames, reference="a.mp4#2").report.frames] == [True] * 3 + [False] * 4
+
+
 def test_the_sharpest_frame_leads():
     frames = good(blur_px=0.9)
     frames[3] = good()[3]

@@ -1,0 +1,54 @@
+"""Frames that show something else than the rest."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from bursts import analysed, linear, psnr, scene
+
+from burstcli.simulation.shoot import Shoot, shoot_burst
+
+SIZE = (192, 256)
+
+
+def frames_of(views, **how):
+    shots = (shoot_burst(np.float32(view), Shoot(frames=1, seed=seed, **how)) for seed, view in enumerate(views))
+    return [replace(shot.as_frames()[0], name=str(index)) for index, shot in enumerate(shots)]
+
+
+def reasons(report):
+    return [frame.dropped for frame in report.frames]
+
+
+@pytest.mark.parametrize("place", [3, 6])
+def test_a_passer_by_in_one_frame_neither_leads_nor_makes_the_others_blurred(place):
+    views = [cv2.GaussianBlur(scene(size=SIZE), (0, 0), 2) for _ in range(7)]
+    views[place][50:, 90:160] = np.random.default_rng(0).random((142, 70, 3)) ** 2
+    report = analysed(frames_of(views, shot=3e-4)).report
+    assert report.reference != str(place) and report.frames_used == 7
+
+
+@pytest.mark.parametrize("blur_px", [2, 4, 8])
+def test_the_one_sharp_frame_among_blurred_ones_leads(blur_px):
+    views = [scene(size=SIZE)] + [cv2.GaussianBlur(scene(size=SIZE), (0, 0), blur_px)] * 4
+    assert analysed(frames_of(views, shot=3e-4)).report.reference == "0"
+
+
+def test_a_frame_without_the_others_colours_is_dropped_unless_it_is_the_reference():
+    views = [scene(size=SIZE)] * 5
+    views[2] = views[2].mean(2, keepdims=True).repeat(3, 2)
+    assert reasons(analysed(frames_of(views)).report) == [None, None, "unlike the others", None, None]
+    assert analysed(frames_of(views), reference=2).report.frames_used == 5
+
+
+def test_coloured_lights_that_change_leave_less_stain_at_fast_than_one_frames_noise():
+    rng, view = np.random.default_rng(0), 0.5 * scene(size=SIZE)
+    lights = [np.exp(cv2.resize(rng.normal(0, 0.3, (3, 3, 3)), SIZE[::-1])) for _ in range(7)]
+    frames = frames_of([view, *(view * light for light in lights)], shot=2e-2, read=2e-3)
+
+    def wide_psnr(frames):
+        return psnr(*(cv2.GaussianBlur(each, (0, 0), 6) for each in (linear(frames, quality="fast"), view)))
+
+    assert analysed(frames, reference=0).report.frames_used == 8
+    assert wide_psnr(frames) > wide_psnr(frames[:1])
