@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 from burstcli.burst import DiskStore, PackedFrame, pack
-from burstcli.calibration.screening import several_bursts
+from burstcli.calibration.scenes import several_bursts
 from burstcli.errors import BipnetError
 from burstcli.frame import Frame
 from burstcli.options import Options
