@@ -8,11 +8,12 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
+from burstcli.burst import stated_gain
 from burstcli.calibration.flicker.evening import even_out
 from burstcli.calibration.flicker.finding import LEAST_FRAMES, find_frequency
 from burstcli.calibration.flicker.fitting import fit_bands
 from burstcli.calibration.flicker.views import overlay
-from burstcli.calibration.screening import cut_short, stated_gain
+from burstcli.calibration.screening import cut_short
 from burstcli.calibration.survey import Survey
 from burstcli.parallel import frame_workers, threaded_map
 
