@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import mode
 
 from burstcli.burst import PackedFrame
 from burstcli.developing import Bits, Look, Picture, Space, develop, develop_each, sensor_window, upright
@@ -74,7 +75,8 @@ def prepare(
 
     height, width = headers[0].size
     if options.crop:
-        width, height = sensor_window(Window(*options.crop), (height, width), headers[0].orientation)[2:]
+        orientation = mode(header.orientation for header in headers)
+        width, height = sensor_window(Window(*options.crop), (height, width), orientation)[2:]
     shape = (scale * height, scale * width, 3)
     check_room(output, shape, look.bits)
     pictures_bytes = math.prod(shape) * sum(each.bits for each in wanted_looks(look, page)) // 8

@@ -10,6 +10,7 @@ import numpy as np
 
 from burstcli.analysis import Analysis, analyse
 from burstcli.burst import SAME_EXPOSURE, PackedFrame
+from burstcli.calibration import Calibration
 from burstcli.calibration.fringes import remove_fringes
 from burstcli.calibration.noise import Noise, noise_by_frame
 from burstcli.calibration.reference import least_exposed
@@ -140,18 +141,21 @@ def make_merger(found: Analysis, engine: Engine, scale: int, options: Options) -
     )
 
 
-def bracket_stops(frames: Sequence[PackedFrame]) -> tuple[float, float]:
+def bracket_stops(calibration: Calibration) -> tuple[float, float]:
     """From the least exposed frames up to the median exposure, and up to the reference's; 0 for what is no bracket."""
+    frames = calibration.frames
     gains = np.array([frame.gain[1] for frame in frames])
     if np.ptp(np.log2(gains)) <= DRIFT_EV:
         return 0.0, 0.0
     least = gains[least_exposed(frames, dict(enumerate(gains.tolist())))].min()
     reference_ev = -math.log2(least) if least * SAME_EXPOSURE < 1 else 0.0
-    return max(0.0, float(np.median(np.log2(gains))) + reference_ev), reference_ev
+    # A long exposure that hand shake spoilt still tells how bright the picture was meant to be.
+    blurred = [each.gain[1] for each in calibration.verdicts if each.dropped == "blurred" and each.gain is not None]
+    return max(0.0, float(np.median(np.log2([*gains, *blurred]))) + reference_ev), reference_ev
 
 
 def make_scene(found: Analysis, scale: int, finished: bool, options: Options) -> Scene:
-    reference, (bracket_ev, reference_ev) = found.frames[0], bracket_stops(found.frames)
+    reference, (bracket_ev, reference_ev) = found.frames[0], bracket_stops(found.calibration)
     foggy = reference.camera.rendered and bracket_ev < reference_ev + DRIFT_EV  # longer exposures clear the shadows
     return Scene(
         camera=with_green_warps(reference.camera) if found.fringes else reference.camera,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import mode
 
 import numpy as np
 
@@ -96,6 +97,9 @@ def calibrate(frames: Sequence[PackedFrame], options: Options, most_frames: int 
         elif verdict.dropped is None and verdict.gain is not None and verdict.motion is not None:
             used.append(replace(frames[index], gain=verdict.gain))
             motions.append(verdict.motion)
+    if wanted is None:  # a camera that points straight down changes its orientation at random
+        usual = mode(frame.camera.orientation for frame in used)
+        used[0] = replace(used[0], camera=replace(used[0].camera, orientation=usual))
     return Calibration(
         used, motions, verdicts, clip_level, clipped, noise, repaired, flickered, changing, headroom_ev or 0.0
     )

@@ -92,9 +92,9 @@ def align_scene(
     if len(motions) == len(members):
         return anchor, motions
     groups = scene_groups(surveys, members)
-    if any(wanted in group and len(group) > 1 for group in groups):
-        return anchor, motions
     largest = max(groups, key=len)
+    if any(wanted in group and len(group) >= min(len(largest), 2) for group in groups):
+        return anchor, motions
     rivals = any(len(group) > 1 for group in groups if group is not largest)
     if len(groups) > 1 and (rivals or 2 * len(largest) <= len(members)):
         raise several_bursts([[frames[index].name for index in group] for group in groups], "show several scenes")

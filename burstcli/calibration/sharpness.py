@@ -13,6 +13,7 @@ from burstcli.registration.coarse import pull
 BLURRED_SHARE = 0.25  # of the sharpest frame's fine detail
 NOISE_DOUBT = 0.3  # of its variance
 RIM_SHARE = 0.2  # of a light, that the darkness beside it counts as having
+LEAST_LOSS, MOST_LOST = 1.3, 0.2  # a factor in one place; and a share of the usual frame's detail
 LEAST_SHARED = 0.1  # of the frame, to compare sharpness
 
 
@@ -24,6 +25,14 @@ class Detail(NamedTuple):
     anchors: float  # the anchor's own, as far as it is surely no noise
 
 
+def lost_share(edges: np.ndarray, noise: np.ndarray, common: np.ndarray, weight: np.ndarray) -> float:
+    """Of the usual frame's detail, that `edges` has nowhere nearby."""
+    weight = np.where(np.isfinite(edges + common), weight, 0)
+    own, usual_edges, floor = (cv2.blur(np.nan_to_num(part) * weight, (5, 5)) for part in (edges, common, noise))
+    lost = np.maximum(usual_edges - LEAST_LOSS * cv2.dilate(own, np.ones((3, 3), np.uint8)), 0)
+    return float(lost.sum() / (np.maximum(usual_edges - floor, 0).sum() + NOISE_DOUBT * floor.sum() + 1e-30))
+
+
 def fine_detail(
     anchor: Survey,
     surveys: Sequence[Survey],
@@ -31,7 +40,10 @@ def fine_detail(
     gains: dict[int, np.ndarray],
     odd: dict[int, np.ndarray],
 ) -> dict[int, Detail]:
-    """In its `odd` places, a frame is credited with no more than the usual one: a passer-by makes it no sharper."""
+    """In its `odd` places, a frame is credited with no more than the usual one: a passer-by makes it no sharper.
+
+    Nor is it sharper for what it gains by losing much of the usual detail: its focus has missed the subject.
+    """
     own, details = np.maximum(anchor.colours.mean(-1), 0), {}
     common = usual(lambda i: pull(surveys[i].edges, motions[i]) / gains[i][1] ** 2, list(odd)) if odd else anchor.edges
     for index, motion in motions.items():
@@ -46,6 +58,12 @@ def fine_detail(
         edges[there] *= min(gain**2 * (weight[there] @ common[there]) / (weight[there] @ edges[there] + 1e-30), 1)
         if shared.mean() < LEAST_SHARED:  # too little to judge by
             edges, noise, gain, shared = anchor.edges, anchor.edge_noise, 1.0, np.isfinite(anchor.edges)
+        if index in odd and (lost := lost_share(edges / gain**2, noise / gain**2, common, weight * shared)) > MOST_LOST:
+            known = shared & np.isfinite(common)
+            most = (
+                gain**2 * (weight[known] @ common[known]) * (1 - lost / 2) + (weight[known] @ noise[known]) * lost / 2
+            )
+            edges = edges * min(most / (weight[known] @ edges[known] + 1e-30), 1)
         parts = (edges - noise) / gain**2, noise / gain**2, anchor.edges - (1 + NOISE_DOUBT) * anchor.edge_noise
         unit = float(weight[shared] @ anchor.edges[shared]) + 1e-30
         details[index] = Detail(*(float(weight[shared] @ part[shared]) / unit for part in parts))

@@ -15,6 +15,7 @@ _MAX_LOSSY_STOPS = 6.0  # a JPEG's darkest few levels hold little but blocks and
 _HALF_LEVEL = 1.5e-4  # of 8-bit sRGB, at black
 _CLIPPING_BIAS = 40  # times a cell's noise: the level that noise cut off at black leaves by itself
 _SKY_SHARE = 0.25  # of middle grey; a brighter sky would drown its stars
+_BACKLIT_SHARE, _MAX_BACKLIT_STOPS = 0.35, 4.0  # of middle grey; more would bleach the window
 _FOG_SHARE = 0.5  # the networks take some of it out, and a black that is cut hard turns to speckle
 _MAX_BLACK_ERROR = 5e-4  # half a count of a 10-bit sensor
 
@@ -52,6 +53,7 @@ def plan_lift(scene: Scene, preview: np.ndarray, gains: np.ndarray, grey: float)
     structure = (bright - min(dim, _CLIPPING_BIAS * faintest)) / faintest
     subject = max(np.median(light[light >= light.max() - 0.75 * abs(light.max())]), key)
     wanted = np.log2(grey / subject) + np.log2(subject / key) * ramp(structure, 3, 6)
+    wanted = max(wanted, _backlit_stops(light, grey, faintest))
     # A scene within a stop of well lit is left nearly alone, and so is one that holds nothing but noise.
     most = _MAX_LOSSY_STOPS if scene.camera.lossy else _MAX_STOPS
     if scene.starry_sky is not None:
@@ -59,6 +61,13 @@ def plan_lift(scene: Scene, preview: np.ndarray, gains: np.ndarray, grey: float)
     stops = min(wanted, most) * float(ramp(wanted, 0, 2) * ramp(brightest / noise, 4, 8))
     offset = _FOG_SHARE * darkest.clip(0, scene.fog_level) if scene.fog_level else np.full(3, black, np.float32)
     return Lift(float(stops), offset * float(ramp(wanted, 1, 3)))
+
+
+def _backlit_stops(light: np.ndarray, grey: float, faintest: float) -> float:
+    """For a room with a window, or land under a sunset: most of it is dark but shows something, and the rest is bright."""
+    dim, usual, bright = np.percentile(light, (10, 45, 93))
+    shown = ramp((usual - dim) / faintest, 2, 4) * ramp(bright / grey, 1.5, 3)
+    return float(shown * np.clip(np.log2(_BACKLIT_SHARE * grey / max(usual, 1e-9)), 0, _MAX_BACKLIT_STOPS))
 
 
 def _black_error(darkest: np.ndarray, bright: float, gains: np.ndarray) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from bursts import analysed, linear, psnr, scene
 
+from burstcli import Camera
 from burstcli.simulation.shoot import Shoot, shoot_burst
 
 SIZE = (192, 256)
@@ -52,3 +53,21 @@ def test_coloured_lights_that_change_leave_less_stain_at_fast_than_one_frames_no
 
     assert analysed(frames, reference=0).report.frames_used == 8
     assert wide_psnr(frames) > wide_psnr(frames[:1])
+
+
+def test_a_frame_that_is_focused_on_a_busy_background_does_not_lead():
+    subject, busy = scene(size=SIZE), np.random.default_rng(0).random((*SIZE, 1)).repeat(3, 2) ** 2
+    inside = np.zeros((*SIZE, 1), bool)
+    inside[30:170, 70:190] = True
+    views = [np.where(inside, subject, cv2.GaussianBlur(busy, (0, 0), 4))] * 5
+    views[4] = np.where(inside, cv2.GaussianBlur(subject, (0, 0), 4), cv2.GaussianBlur(busy, (0, 0), 1))
+    report = analysed(frames_of(views, shot=1e-4)).report
+    assert report.reference != "4" and reasons(report)[:4] == [None] * 4
+
+
+def test_the_picture_is_turned_as_most_frames_are_unless_a_reference_is_named():
+    frames = frames_of([scene(size=SIZE)] * 5, blur_px=0.8)
+    frames[2] = replace(frames_of([scene(size=SIZE)], blur_px=0.3)[0], name="turned", camera=Camera(orientation=6))
+    assert analysed(frames).report.reference == "turned"
+    assert linear(frames, quality="fast", reference=None).shape[:2] == SIZE
+    assert linear(frames, quality="fast", reference=2).shape[:2] == SIZE[::-1]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from bursts import analysed, scene, shoot, with_pixels
 
-from burstcli import BipnetError
+from burstcli import BipnetError, Options, merge_frames
 from burstcli.simulation.shoot import BLACK_DN, Shoot, shoot_burst
 
 SIZE = (192, 256)
@@ -90,6 +90,19 @@ def test_a_reference_picks_its_scene_from_a_clip_with_a_cut():
     with pytest.raises(BipnetError, match="Trim the clip"):
         analysed(frames)
     assert [frame.used for frame in analysed(frames, reference="a.mp4#2").report.frames] == [True] * 3 + [False] * 4
+
+
+def test_a_reference_is_used_alone_if_no_two_frames_match():
+    frames = [shoot(seed, SIZE, frames=1).as_frames()[0] for seed in range(3)]
+    assert analysed(frames, reference=1).report.frames_used == 1
+
+
+def test_a_bracket_keeps_its_brightness_when_its_longest_frame_is_blurred():
+    frames = good(3, stops=(0, 2, 4), light=0.05)
+    spoilt = [*frames[:2], good(3, stops=(0, 2, 4), light=0.05, blur_px=5)[2]]
+    assert analysed(spoilt).report.frames[2].dropped == "blurred"
+    whole, short = (merge_frames("denoise", each, Options(quality="fast")).pixels.mean() for each in (frames, spoilt))
+    assert short == pytest.approx(whole, rel=0.05)
 
 
 def test_the_sharpest_frame_leads():

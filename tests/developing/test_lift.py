@@ -30,6 +30,14 @@ def test_a_rendered_dark_picture_is_lifted_too():
     assert 105 < np.median(render(landscape() / 30, Camera(rendered=True), LIFT)) < 150
 
 
+def test_a_dark_room_is_lifted_beside_a_large_window():
+    scene = landscape(192, 256) / 40
+    scene[20:130, 20:140] = 0.3 + landscape(110, 120, seed=1) / 3
+    plain, lifted = (render(seen_by_camera(scene), CAMERA, look)[..., 1] for look in (Look(), LIFT))
+    assert np.median(plain[140:]) < 25 and np.median(lifted[140:]) > 50
+    assert np.median(lifted[20:130, 20:140]) < 245
+
+
 def test_a_bright_scene_is_barely_changed():
     pixels = seen_by_camera(landscape() / 2)
     assert np.abs(render(pixels, CAMERA, LIFT).astype(int) - render(pixels, CAMERA, Look())).max() <= 3
