@@ -64,7 +64,7 @@ def plan_lift(scene: Scene, preview: np.ndarray, gains: np.ndarray, grey: float)
 
 
 def _backlit_stops(light: np.ndarray, grey: float, faintest: float) -> float:
-    """For a room with a window, or land under a sunset: most of it is dark but shows something, and the rest is bright."""
+    """For a room with a window, or land under a sunset: much is dark but shows something, and the rest is bright."""
     dim, usual, bright = np.percentile(light, (10, 45, 93))
     shown = ramp((usual - dim) / faintest, 2, 4) * ramp(bright / grey, 1.5, 3)
     return float(shown * np.clip(np.log2(_BACKLIT_SHARE * grey / max(usual, 1e-9)), 0, _MAX_BACKLIT_STOPS))
