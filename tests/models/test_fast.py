@@ -37,6 +37,14 @@ def test_the_fit_of_one_frame_is_that_frame():
     assert fused.terms.abs().max() < 1e-5
 
 
+@pytest.mark.parametrize("ratio", [1e5, 1e7, 1e9])
+def test_a_frame_that_outweighs_the_reference_by_far_keeps_its_level(ratio):
+    _, phase, valid = (part[:, :2] for part in noisy_blocks(0.2))
+    noise = torch.tensor([[[1e-3, 1e-3], [1e-3 / ratio, 1e-3 / ratio]]])
+    fused = PseudoBurst(4)(Blocks.of(torch.full((1, 2, 32, 32, 4), 0.2), phase, valid), noise)
+    assert torch.allclose(fused.mean, torch.tensor(0.2), rtol=1e-3)
+
+
 def test_frames_that_agree_are_all_used_and_a_block_that_differs_is_left_out():
     cells, phase, valid = noisy_blocks(0.2)
     cells[:, 6:, 8:12, 8:12] += 0.1

@@ -15,6 +15,7 @@ from burstcli.models.fast.trust import Trust
 from burstcli.models.layers import conv, effective_frames, shuffle
 
 TERMS = 6
+HEAVIEST = 1024  # weight of a frame; a wide bracket's would be past what `solve` bears in float32
 FIT_CUES = 3 * TERMS - 2
 
 
@@ -69,6 +70,7 @@ class PseudoBurst(nn.Module):
 
     def forward(self, burst: Blocks, noise: Tensor) -> Fused:
         weight, texture = self.trust(*burst, noise)
+        weight = weight / (weight.amax(1, keepdim=True) / HEAVIEST).clamp(min=1)
         total = weight.sum(1, keepdim=True)
         x, y = (2 * burst.phase if self.by_pixel else burst.phase)[:, None].unbind(3)
         # Each term has mean 0 and variance 1 over evenly spread phases.
