@@ -80,6 +80,7 @@ class PackedFrame:
     noise: tuple[float, float] | None
     processed: bool
     gain: np.ndarray = field(default_factory=lambda: np.ones(3, np.float32))  # light by colour, over the reference's
+    headroom_ev: float = 0.0  # by which undoing a tone curve darkened it
 
     @property
     def planes(self) -> np.ndarray:

@@ -164,7 +164,7 @@ def make_scene(found: Analysis, scale: int, finished: bool, options: Options) ->
         scale=scale,
         preview=found.overview,
         clip_level=ceiling(found.frames, found.calibration.clip_level),
-        bracket_ev=bracket_ev + found.calibration.headroom_ev,
+        bracket_ev=bracket_ev + reference.headroom_ev,
         reference_ev=reference_ev,
         linear_ev=-reference_ev if options.reference is None else 0.0,
         starry_sky=found.flow.sky.colour(found.overview) if found.flow.sky else None,

@@ -32,7 +32,6 @@ class Calibration:
     repaired_pixels: int
     flickered: bool  # and the bands were taken out
     changing: bool  # the scene or its light
-    headroom_ev: float  # by which undoing a tone curve darkened the frames
 
 
 def reference_index(frames: Sequence[PackedFrame], reference: str | int | None) -> int | None:
@@ -79,6 +78,9 @@ def calibrate(frames: Sequence[PackedFrame], options: Options, most_frames: int 
     reference, verdicts, fog, changing = screen()
     headroom_ev = straighten(frames, surveys, verdicts) if options.screen_frames else None
     if headroom_ev is not None:
+        place = frames.index(typical)
+        frames = [replace(frame, headroom_ev=headroom_ev) for frame in frames]
+        typical = frames[place]
         clipped, noise = measure(typical)
         surveys = survey_all()
         reference, verdicts, fog, changing = screen()
@@ -100,6 +102,4 @@ def calibrate(frames: Sequence[PackedFrame], options: Options, most_frames: int 
     if wanted is None:  # a camera that points straight down changes its orientation at random
         usual = mode(frame.camera.orientation for frame in used)
         used[0] = replace(used[0], camera=replace(used[0].camera, orientation=usual))
-    return Calibration(
-        used, motions, verdicts, clip_level, clipped, noise, repaired, flickered, changing, headroom_ev or 0.0
-    )
+    return Calibration(used, motions, verdicts, clip_level, clipped, noise, repaired, flickered, changing)

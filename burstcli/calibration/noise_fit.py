@@ -12,6 +12,8 @@ BRIGHTNESS_BINS, LEAST_BIN = 10, 16
 FLAT_SHARE = 0.25  # of a bin's blocks
 USUAL_READ, HINT_WEIGHT = 3, 0.1  # in electrons; and as a share of a bin's weight
 CHANCE_LEVEL = 0.3  # in sigmas: noise alone sorts black blocks this far apart
+# Undoing a tone curve darkens a frame. The floors suit the usual curves, and catch up with it over this range.
+STEEP_HEADROOM_EV = (2, 4)
 SMOOTH = 0.2  # the contrast of a lit surface; stars and lamps have far more
 
 
@@ -28,10 +30,13 @@ def before_clipping(mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray,
 
 def noise_floor(frame: PackedFrame) -> Noise:
     """What rounding alone leaves: to counts, or to 8 bits under a gamma curve."""
-    if frame.camera.lossy:  # flat blocks that are a level or two off show no noise inside, and would pass for detail
-        return Noise(6e-6, 4e-7)
-    rounding = 1 / (12 * frame.range_dn**2) if frame.planes.dtype.kind == "u" else 0
-    return Noise(6e-6, 1e-8) if frame.camera.rendered else Noise(1e-8, max(rounding, 1e-12))
+    if not (frame.camera.rendered or frame.camera.lossy):
+        rounding = 1 / (12 * frame.range_dn**2) if frame.planes.dtype.kind == "u" else 0
+        return Noise(1e-8, max(rounding, 1e-12))
+    # Compressed, flat blocks that are a level or two off show no noise inside, and would pass for detail.
+    floor = Noise(6e-6, 4e-7 if frame.camera.lossy else 1e-8)
+    scale = 2 ** -float(np.interp(frame.headroom_ev, STEEP_HEADROOM_EV, (0, STEEP_HEADROOM_EV[1])))
+    return Noise(floor.shot * scale, floor.read * scale**2)
 
 
 def usual_read_share(level: float, variance: float) -> float:

@@ -27,7 +27,8 @@ class Manner(NamedTuple):
 
 
 RAW, PROCESSED = Manner(64**2, 0.5, 2.5), Manner(4**2, 1, 4.7)  # noise in crushed blacks has long tails
-MOST_MOVED = 3  # so that one wild pixel does not speak for its neighbours
+# Of those: one wild pixel must not speak for its neighbours, nor a bright background show through a dark subject.
+MOST_APART = 3**0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +62,10 @@ class Calming:
         if not shown.all():  # there its own neighbours must serve
             mean = np.where(shown, mean, [nearby(plane) for plane in own])
         variance, apart = self.before.variance(mean), own - mean
+        unit = np.sqrt(variance) * self.manner.moved_sigmas
+        apart = np.clip(apart, -MOST_APART * unit, MOST_APART * unit)
         # All planes together and over a few pixels, or a subject would keep some colours and lose others.
-        moved = nearby(np.minimum(apart**2 / (variance * self.manner.moved_sigmas**2), MOST_MOVED).mean(0))
+        moved = nearby(((apart / unit) ** 2).mean(0))
         excess = apart * (1 - (self.after.variance(mean) / variance) ** self.manner.power) / (1 + moved**2)
         samples.nearest[0] -= excess
         if samples.smooth is not samples.nearest:

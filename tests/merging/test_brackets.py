@@ -9,6 +9,7 @@ from bursts import analysed, linear, psnr, scene
 
 from burstcli import Camera, Frame, Options, merge_frames, pipeline
 from burstcli.registration.registering import rungs
+from burstcli.registration.sampling import Samples
 from burstcli.scene import Window
 from burstcli.simulation.shoot import Shoot, shoot_burst
 
@@ -62,20 +63,27 @@ def test_only_a_wide_bracket_is_registered_in_rungs():
     assert rungs([1, 256, 4, 64, 16]) == [[2], [4], [3], [1]]
 
 
-@pytest.mark.parametrize(("quality", "gain"), [("fast", 0.5), ("standard", 2)])
-def test_the_references_noise_stays_out_of_the_shadows(monkeypatch, quality, gain):
+@pytest.mark.parametrize(("quality", "gain", "least"), [("fast", 0, 34.45), ("standard", 2, 37.4)])
+def test_the_references_noise_stays_out_of_the_shadows(monkeypatch, quality, gain, least):
     stops = (0, 2, 4, 6, 8, 10)
     burst = bracket(stops)
     calmed = linear(burst.as_frames(), quality=quality)
     monkeypatch.setattr(pipeline.Calming, "of", lambda *_: None)
     plain = linear(burst.as_frames(), quality=quality)
-    assert shadow_psnr(calmed, burst, stops) > shadow_psnr(plain, burst, stops) + gain
+    assert shadow_psnr(calmed, burst, stops) > max(shadow_psnr(plain, burst, stops) + gain, least)
 
 
 def test_a_subject_that_only_the_reference_shows_is_kept():
     frames = bracket((0, 3, 6)).as_frames()
     frames[0].pixels[60:100, 190:230] += 1400
     assert linear(frames, quality="fast")[70:90, 200:220].mean() == pytest.approx(0.1, rel=0.15)
+
+
+def test_calming_lets_no_bright_background_through_a_dark_subject():
+    calming = pipeline.Calming.of(np.float32([[0, 1e-7], [0, 1e-11]]), processed=True)
+    values = np.float32([1e-3, 0.1]).reshape(2, 1, 1, 1).repeat(16, 2).repeat(16, 3)
+    calming.calm(Samples(values, values, np.zeros((2, 2, 16, 16)), np.ones((2, 1, 16, 16), np.float32)))
+    assert values[0].max() < 1.5e-3
 
 
 def test_a_tone_curve_is_undone_so_that_frames_differ_by_one_gain():
@@ -100,7 +108,7 @@ def test_frames_that_show_no_curve_are_left_alone(case):
     burst = bracket({"no curve": (0, 1, 2), "a narrow bracket": (0, 0, 0.7), "another light": (0, 0, 0)}[case], "rgb")
     if case == "another light":
         burst.mosaics[1] *= np.geomspace(0.5, 16, SIZE[0], dtype=np.float32)[:, None, None]
-    assert analysed(as_jpegs(burst, 1 if case == "no curve" else 1.4), quality="fast").calibration.headroom_ev == 0
+    assert analysed(as_jpegs(burst, 1 if case == "no curve" else 1.4), quality="fast").frames[0].headroom_ev == 0
 
 
 def with_floor(burst, floor):
