@@ -21,7 +21,7 @@ from burstcli.registration.coarse import rescale
 BLACK_SHARE = 0.01  # of the burst's typical light, allowing for the stated exposure
 LEAST_BLACK_DN = 8
 JUDGED_STOPS = 3.3  # from the anchor; what a frame further off adds to a bracket, no other can replace
-LEAST_CHANGING = 0.02  # of a frame
+LEAST_CHANGING = 0.06  # of a frame
 
 
 @dataclass(frozen=True, eq=False)

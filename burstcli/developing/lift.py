@@ -53,7 +53,7 @@ def plan_lift(scene: Scene, preview: np.ndarray, gains: np.ndarray, grey: float)
     structure = (bright - min(dim, _CLIPPING_BIAS * faintest)) / faintest
     subject = max(np.median(light[light >= light.max() - 0.75 * abs(light.max())]), key)
     wanted = np.log2(grey / subject) + np.log2(subject / key) * ramp(structure, 3, 6)
-    wanted = max(wanted, _backlit_stops(light, grey, faintest))
+    wanted = np.maximum(wanted, _backlit_stops(light, grey, faintest))
     # A scene within a stop of well lit is left nearly alone, and so is one that holds nothing but noise.
     most = _MAX_LOSSY_STOPS if scene.camera.lossy else _MAX_STOPS
     if scene.starry_sky is not None:

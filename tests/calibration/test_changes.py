@@ -45,7 +45,7 @@ def test_a_frame_without_the_others_colours_is_dropped_unless_it_is_the_referenc
 
 def test_coloured_lights_that_change_leave_less_stain_at_fast_than_one_frames_noise():
     rng, view = np.random.default_rng(0), 0.5 * scene(size=SIZE)
-    lights = [np.exp(cv2.resize(rng.normal(0, 0.3, (3, 3, 3)), SIZE[::-1])) for _ in range(7)]
+    lights = [np.exp(cv2.resize(rng.normal(0, 0.5, (3, 3, 3)), SIZE[::-1])) for _ in range(7)]
     frames = frames_of([view, *(view * light for light in lights)], shot=2e-2, read=2e-3)
 
     def wide_psnr(frames):
