@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from bursts import analysed, linear, psnr, scene
 
-from burstcli import Camera
+from burstcli import Camera, pipeline
 from burstcli.simulation.shoot import Shoot, shoot_burst
 
 SIZE = (192, 256)
@@ -43,16 +43,17 @@ def test_a_frame_without_the_others_colours_is_dropped_unless_it_is_the_referenc
     assert analysed(frames_of(views), reference=2).report.frames_used == 5
 
 
-def test_coloured_lights_that_change_leave_less_stain_at_fast_than_one_frames_noise():
+def test_weighing_tints_leaves_fewer_stains_under_coloured_lights_that_change(monkeypatch):
     rng, view = np.random.default_rng(0), 0.5 * scene(size=SIZE)
-    lights = [np.exp(cv2.resize(rng.normal(0, 0.5, (3, 3, 3)), SIZE[::-1])) for _ in range(7)]
-    frames = frames_of([view, *(view * light for light in lights)], shot=2e-2, read=2e-3)
+    lights = [np.exp(cv2.resize(rng.normal(0, 0.4, (3, 3, 3)), SIZE[::-1])) for _ in range(7)]
+    frames = frames_of([view, *(view * light for light in lights)], shot=8e-3, read=2e-4)
 
-    def wide_psnr(frames):
+    def wide_psnr():
         return psnr(*(cv2.GaussianBlur(each, (0, 0), 6) for each in (linear(frames, quality="fast"), view)))
 
-    assert analysed(frames, reference=0).report.frames_used == 8
-    assert wide_psnr(frames) > wide_psnr(frames[:1])
+    weighed = wide_psnr()
+    monkeypatch.setattr(pipeline, "weigh_tints", lambda *_, **__: None)
+    assert weighed > wide_psnr() + 2
 
 
 def test_a_frame_that_is_focused_on_a_busy_background_does_not_lead():
