@@ -33,7 +33,7 @@ def noise_floor(frame: PackedFrame) -> Noise:
     if not (frame.camera.rendered or frame.camera.lossy):
         rounding = 1 / (12 * frame.range_dn**2) if frame.planes.dtype.kind == "u" else 0
         return Noise(1e-8, max(rounding, 1e-12))
-    # Compressed, flat blocks that are a level or two off show no noise inside, and would pass for detail.
+    # After compression, flat blocks that are a level or two off show no noise inside, and would pass for detail.
     floor = Noise(6e-6, 4e-7 if frame.camera.lossy else 1e-8)
     scale = 2 ** -float(np.interp(frame.headroom_ev, STEEP_HEADROOM_EV, (0, STEEP_HEADROOM_EV[1])))
     return Noise(floor.shot * scale, floor.read * scale**2)

@@ -25,12 +25,23 @@ class Detail(NamedTuple):
     anchors: float  # the anchor's own, as far as it is surely no noise
 
 
-def lost_share(edges: np.ndarray, noise: np.ndarray, common: np.ndarray, weight: np.ndarray) -> float:
-    """Of the usual frame's detail, that `edges` has nowhere nearby."""
+def credited(
+    edges: np.ndarray, noise: np.ndarray, common: np.ndarray, odd: np.ndarray, weight: np.ndarray
+) -> np.ndarray:
+    """A frame's `edges`, less what it has over the `common` ones without being sharper."""
     weight = np.where(np.isfinite(edges + common), weight, 0)
-    own, usual_edges, floor = (cv2.blur(np.nan_to_num(part) * weight, (5, 5)) for part in (edges, common, noise))
-    lost = np.maximum(usual_edges - LEAST_LOSS * cv2.dilate(own, np.ones((3, 3), np.uint8)), 0)
-    return float(lost.sum() / (np.maximum(usual_edges - floor, 0).sum() + NOISE_DOUBT * floor.sum() + 1e-30))
+    own, usual_edges, floor = (np.nan_to_num(part) * weight for part in (edges, common, noise))
+    # A passer-by brings detail of its own.
+    shares = np.where(odd, min(usual_edges[odd].sum() / (own[odd].sum() + 1e-30), 1), 1)
+    own = own * shares
+    # A focus that has missed the subject finds detail behind it, and loses much of the usual.
+    nearby = cv2.dilate(cv2.blur(own, (5, 5)), np.ones((3, 3), np.uint8))
+    lost = np.maximum(cv2.blur(usual_edges, (5, 5)) - LEAST_LOSS * nearby, 0).sum()
+    lost /= np.maximum(cv2.blur(usual_edges - floor, (5, 5)), 0).sum() + NOISE_DOUBT * floor.sum() + 1e-30
+    if lost > MOST_LOST:
+        most = usual_edges.sum() - (usual_edges - floor).sum() * lost / 2
+        shares = shares * min(most / (own.sum() + 1e-30), 1)
+    return edges * shares
 
 
 def fine_detail(
@@ -40,10 +51,7 @@ def fine_detail(
     gains: dict[int, np.ndarray],
     odd: dict[int, np.ndarray],
 ) -> dict[int, Detail]:
-    """In its `odd` places, a frame is credited with no more than the usual one: a passer-by makes it no sharper.
-
-    Nor is it sharper for what it gains by losing much of the usual detail: its focus has missed the subject.
-    """
+    """`odd` is from `odd_places`."""
     own, details = np.maximum(anchor.colours.mean(-1), 0), {}
     common = usual(lambda i: pull(surveys[i].edges, motions[i]) / gains[i][1] ** 2, list(odd)) if odd else anchor.edges
     for index, motion in motions.items():
@@ -54,16 +62,10 @@ def fine_detail(
         light = np.maximum(light, RIM_SHARE * cv2.dilate(light, np.ones((3, 3), np.uint8)))
         weight = 1 / (light + 0.3 * own.mean() + 1e-9)
         shared = np.isfinite(edges + anchor.edges)
-        there = shared & np.isfinite(common) & odd.get(index, False)
-        edges[there] *= min(gain**2 * (weight[there] @ common[there]) / (weight[there] @ edges[there] + 1e-30), 1)
         if shared.mean() < LEAST_SHARED:  # too little to judge by
             edges, noise, gain, shared = anchor.edges, anchor.edge_noise, 1.0, np.isfinite(anchor.edges)
-        if index in odd and (lost := lost_share(edges / gain**2, noise / gain**2, common, weight * shared)) > MOST_LOST:
-            known = shared & np.isfinite(common)
-            most = (
-                gain**2 * (weight[known] @ common[known]) * (1 - lost / 2) + (weight[known] @ noise[known]) * lost / 2
-            )
-            edges = edges * min(most / (weight[known] @ edges[known] + 1e-30), 1)
+        elif index in odd:
+            edges = credited(edges, noise, common * gain**2, odd[index], weight * shared)
         parts = (edges - noise) / gain**2, noise / gain**2, anchor.edges - (1 + NOISE_DOUBT) * anchor.edge_noise
         unit = float(weight[shared] @ anchor.edges[shared]) + 1e-30
         details[index] = Detail(*(float(weight[shared] @ part[shared]) / unit for part in parts))
