@@ -12,6 +12,7 @@ from burstcli.registration.coarse import likeness, pull
 
 MIDDLE_BONUS = 0.02  # of its fine detail: the middle frame wins a near tie, since the others have moved least from it
 MOST_CHANGE = 0.2  # of its fine detail, that a frame is marked down by for what has moved since the middle one
+CHANCE_ODDNESS = 0.04  # of a frame, that coarse noise alone can make odd
 FAILED_SHARE = 0.6  # of the light of frames that state the same exposure
 WIDE_STOPS = 4.5  # of a RAW bracket; the networks have seen up to 4
 SHADOW_SHARE = 0.3  # a frame sees the scene if that quantile of it stands far enough over one sample's noise
@@ -99,10 +100,10 @@ def best_reference(
     """
     alike = {i: likeness(surveys[anchor].detail, surveys[i].detail, motions[i]) for i in signals if i != anchor}
     closest = max(alike.values(), default=1)  # what noise alone allows
-    least_odd = min(oddness.values(), default=0)
+    unremarkable = min(oddness.values(), default=0) + CHANCE_ODDNESS
 
     def change(index: int) -> float:
-        moved = max(closest - alike.get(index, closest), oddness.get(index, 0) - least_odd)
+        moved = max(closest - alike.get(index, closest), oddness.get(index, 0) - unremarkable)
         return min(moved, MOST_CHANGE) - MIDDLE_BONUS * (index == anchor)
 
     return max(signals, key=lambda index: signals[index] - change(index))
