@@ -77,7 +77,7 @@ def group_bursts(paths: Sequence[Path], progress: Progress = silent) -> list[lis
 
     An unreadable file inside a burst stays there, so that merging reports it; elsewhere it stands alone.
     """
-    shots = _in_shooting_order([_Shot(path, _header(path)) for path in paths])
+    shots = _in_shooting_order(list(map(_Shot, paths, threaded_map(_header, paths))))
     recent: deque[tuple[_Shot, Sketch | None]] = deque(maxlen=LOOK_BACK)
     for done, (shot, drawing) in enumerate(zip(shots, threaded_map(_sketch, shots), strict=True), 1):
         shot.blank = shot.header is not None and (drawing is None or drawing.hard_to_match)

@@ -45,9 +45,9 @@ def stretch(pixel_aspect: float) -> tuple[float, float]:
 
 def with_square_pixels(picture: np.ndarray, pixel_aspect: float, orientation: int) -> np.ndarray:
     """`picture` is upright."""
-    across, down = stretch(pixel_aspect)[:: -1 if _STEPS[orientation][0] else 1]
     if pixel_aspect == 1:
         return picture
+    across, down = stretch(pixel_aspect)[:: -1 if _STEPS[orientation][0] else 1]
     return cv2.resize(picture, None, fx=across, fy=down, interpolation=cv2.INTER_CUBIC)
 
 
